@@ -1,0 +1,106 @@
+import type { Problem } from "../errors";
+import { runAppleScript } from "../macos/osascript";
+import type { System } from "../macos/system";
+import { responsibleProgram } from "./chat-db";
+import type { Chat } from "./directory";
+
+const NO_SUCH_TARGET = -1728;
+const FAILED_WHILE_SENDING = 9001;
+
+// Finding the target and sending are two steps. An error in the second gets a number of its own, because the
+// message may have left all the same.
+export const SEND_SCRIPT = `on run argv
+  set theRoute to item 1 of argv
+  set theAddress to item 2 of argv
+  set theKind to item 3 of argv
+  set thePayload to item 4 of argv
+  if theKind is "file" then set thePayload to (POSIX file thePayload) as alias
+  tell application "Messages"
+    if theRoute is "chat" then set theTarget to chat id theAddress
+    if theRoute is "iMessage" then set theTarget to participant theAddress of (first account whose service type is iMessage)
+    if theRoute is "SMS" then set theTarget to participant theAddress of (first account whose service type is SMS)
+    get id of theTarget
+    try
+      send thePayload to theTarget
+    on error
+      error "Messages failed while sending" number ${FAILED_WHILE_SENDING}
+    end try
+  end tell
+end run
+`;
+
+export interface Part {
+  kind: "text" | "file";
+  /** The text, or the path of a file that Messages can read. */
+  payload: string;
+}
+
+export type Handover =
+  | { outcome: "accepted" }
+  /** Certainly nothing was sent. */
+  | { outcome: "refused"; problem: Problem }
+  | { outcome: "unknown" };
+
+export interface Sender {
+  send(chat: Chat, sms: boolean, part: Part): Promise<Handover>;
+}
+
+export function appleScriptSender(system: System): Sender {
+  return {
+    async send(chat, sms, { kind, payload }) {
+      const run = (route: string, address: string) =>
+        runAppleScript(system, SEND_SCRIPT, [route, address, kind, payload]);
+      let result = chat.id ? await run("chat", chat.guid) : undefined;
+      // On macOS 26 the app can lack a chat that the database has. A person can still be addressed; a group cannot.
+      if (!result || (result.outcome === "error" && result.number === NO_SUCH_TARGET && chat.address)) {
+        result = await run(sms ? "SMS" : "iMessage", chat.address ?? "");
+      }
+      if (result.outcome === "ok") return { outcome: "accepted" };
+      const problem = result.outcome === "missing" ? NO_OSASCRIPT : explainUnsent(result.number);
+      return problem ? { outcome: "refused", problem } : { outcome: "unknown" };
+    },
+  };
+}
+
+const NO_OSASCRIPT: Problem = {
+  code: "send_unavailable",
+  message: "This machine has no /usr/bin/osascript, so it cannot send through Messages",
+  fix: "Run imsgc on a Mac that is signed in to Messages. To try it without one, run `imsgc demo`.",
+};
+
+function explainUnsent(number?: number): Problem | undefined {
+  switch (number) {
+    case -1743:
+    case -1744:
+      return {
+        code: "automation_denied",
+        message: `macOS does not let imsgc control Messages (${number})`,
+        fix: `In System Settings > Privacy & Security > Automation, turn on Messages under ${responsibleProgram()}.`,
+      };
+    case NO_SUCH_TARGET:
+    case -1719:
+      return {
+        code: "chat_unavailable",
+        message: `Messages does not know that chat or has no account for it (${number})`,
+        fix: "Check that Messages is signed in, open the conversation there once, and send again.",
+      };
+    case -600:
+    case -10810:
+    case -10004:
+      return {
+        code: "messages_unreachable",
+        message: `Messages is not running, or a sandbox keeps imsgc from it (${number})`,
+        fix: "Log in on the Mac and open Messages. Run `imsgc service stop`, then `imsgc status` outside any sandbox.",
+      };
+    case -43:
+    case -1700:
+    case -2741:
+      return {
+        code: "script_rejected",
+        message: `This release of macOS rejected the send script (${number})`,
+        fix: "Report this as a bug, with your macOS version.",
+      };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,158 @@
+import type { Database, SQLQueryBindings } from "bun:sqlite";
+import { type FSWatcher, watch } from "node:fs";
+import { codeOf, ImsgcError, reasonOf } from "../errors";
+import type { System } from "../macos/system";
+import type { Paths } from "../paths";
+import { ForeignDatabase } from "./foreign-database";
+
+// A file event comes with the first write of a transaction, a moment before its commit is visible.
+const FOLLOW_UP_MS = [0, 1, 2, 4, 8, 16, 32, 64];
+
+/** Messages' database: queries whose failures name their fix, and word of each change. */
+export class ChatDb {
+  private readonly file: ForeignDatabase;
+  private db?: Database;
+  private probed?: Database;
+  private columns = new Set<string>();
+  private watcher?: FSWatcher;
+  private followUp?: Timer;
+  private seenVersion?: string;
+  /** Grows with every change that `refresh` finds; caches of this database key on it. */
+  revision = 0;
+  onFileEvent: () => void = () => {};
+
+  constructor(
+    private readonly paths: Paths,
+    system: System,
+  ) {
+    this.file = new ForeignDatabase(paths.chatDb, paths.snapshots, system);
+  }
+
+  /** Looks for commits since the last look, and returns the revision. */
+  refresh(): number {
+    return this.explained(() => {
+      this.file.dropIdleSnapshot();
+      const version = this.file.version();
+      if (version !== this.seenVersion) {
+        this.seenVersion = version;
+        this.revision++;
+        this.db = undefined;
+      }
+      return this.revision;
+    });
+  }
+
+  all<Row>(sql: string, ...params: SQLQueryBindings[]): Row[] {
+    return this.explained(() =>
+      this.connection()
+        .query<Row, SQLQueryBindings[]>(sql)
+        .all(...params),
+    );
+  }
+
+  values<Row extends unknown[]>(sql: string, ...params: SQLQueryBindings[]): Row[] {
+    return this.explained(
+      () =>
+        this.connection()
+          .query(sql)
+          .values(...params) as Row[],
+    );
+  }
+
+  /** Whether this release of macOS has `table.column`. */
+  has(column: string): boolean {
+    this.explained(() => this.connection());
+    return this.columns.has(column);
+  }
+
+  /** A new object whenever the schema may have changed, for caching SQL that was built with `has`. */
+  schema(): object {
+    this.explained(() => this.connection());
+    return this.columns;
+  }
+
+  close(): void {
+    clearTimeout(this.followUp);
+    this.watcher?.close();
+    this.file.close();
+    this.db = this.probed = this.seenVersion = undefined;
+  }
+
+  private connection(): Database {
+    this.file.markRead();
+    if (this.db && this.file.isOpen) return this.db;
+    const db = this.file.connection();
+    if (db !== this.probed) {
+      const tables = ["message", "chat", "attachment", "recoverable_message_part"];
+      const columnsOf = (table: string): string[] =>
+        db
+          .query<{ name: string }, []>(`PRAGMA table_info(${table})`)
+          .all()
+          .map(({ name }) => `${table}.${name}`);
+      this.columns = new Set(tables.flatMap(columnsOf));
+      this.probed = db;
+      this.watchLog();
+    }
+    this.db = db;
+    return db;
+  }
+
+  /** File events only wake the poll early: they get lost, and a watch dies with the file it follows. */
+  private watchLog(): void {
+    this.watcher?.close();
+    const look = (step: number): void => {
+      this.onFileEvent();
+      if (step < FOLLOW_UP_MS.length) this.followUp = setTimeout(look, FOLLOW_UP_MS[step], step + 1).unref();
+    };
+    try {
+      this.watcher = watch(`${this.paths.chatDb}-wal`, { persistent: false }, () => {
+        clearTimeout(this.followUp);
+        look(0);
+      }).on("error", () => {});
+    } catch {
+      this.watcher = undefined;
+    }
+  }
+
+  private explained<T>(read: () => T): T {
+    try {
+      return read();
+    } catch (error) {
+      if (error instanceof ImsgcError) throw error;
+      // The next call starts afresh, so a repaired file or a new permission is noticed.
+      this.close();
+      throw explain(error, this.paths.chatDb);
+    }
+  }
+}
+
+function explain(error: unknown, path: string): ImsgcError {
+  const code = codeOf(error);
+  if (code === "ENOENT") {
+    return new ImsgcError("database_missing", `There is no Messages database at ${path}`, {
+      fix: "Open Messages on this Mac and sign in. To try imsgc without a Mac, run `imsgc demo`.",
+    });
+  }
+  if (/^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(code)) {
+    return new ImsgcError("disk_access_denied", "macOS refused access to the Messages database", {
+      fix:
+        `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Full Disk Access, ` +
+        "restart it, and run `imsgc service stop`.",
+    });
+  }
+  if (/^SQLITE_(BUSY|LOCKED)/.test(code)) {
+    return new ImsgcError("database_locked", "Another program has locked the Messages database", {
+      fix: "Try again in a few seconds. If it lasts, close any backup or database tool that has chat.db open.",
+    });
+  }
+  return new ImsgcError("database_unreadable", `${path} is damaged or is not a Messages database: ${reasonOf(error)}`, {
+    fix: "Open Messages so that it can repair the file. If this is a copy, copy it again together with chat.db-wal.",
+  });
+}
+
+/** macOS checks the responsible process: the service's binary, or else the app that started imsgc. */
+export function responsibleProgram(): string {
+  const { __CFBundleIdentifier: bundle, TERM_PROGRAM: terminal } = process.env;
+  const app = terminal?.replace(/^Apple_|\.app$/g, "") ?? bundle;
+  return app ? `${app} (the app that started imsgc)` : "the app that started imsgc (your terminal or editor)";
+}

@@ -1,0 +1,218 @@
+import { type Block, BlockBuilder, needlesFor, scanBlock } from "../search/block";
+import { SECOND } from "../time";
+import { epochMsSql } from "./apple-time";
+import { searchableText } from "./message";
+import type { Span, Store } from "./store";
+import { TextLocator } from "./typedstream";
+
+const ROWS_PER_BLOCK = 256;
+/** Messages can be edited for a quarter of an hour, so edits land in the newest blocks. */
+const RECENT_BLOCKS = 12;
+const SWEEP_EVERY_MS = 20 * SECOND;
+const WORK_SLICE_MS = 8;
+
+/** The rows of one range of ROWIDs. Each array has an entry for each document of the block. */
+interface Indexed extends Block {
+  /** The sum of its rows' weights when it was read. */
+  weight: number;
+  newest: number;
+  oldest: number;
+  firstRowId: number;
+  offsets: Uint8Array;
+  dates: Float64Array;
+  chats: Int32Array;
+  /** The sender's handle ROWID, or 0 for the local user. */
+  senders: Int32Array;
+}
+
+export interface Hit {
+  at: number;
+  rowId: number;
+}
+
+export interface Filter extends Span {
+  /** Non-zero at the ROWID of each chat to search. */
+  chats: Uint8Array;
+  senders?: ReadonlySet<number>;
+  /** Only hits that come after this one, newest first. */
+  past?: Hit;
+}
+
+type IndexRow = [
+  rowId: number,
+  at: number,
+  chatId: number,
+  sender: number,
+  weight: number,
+  body: Uint8Array | string | null,
+];
+
+const newestFirst = (a: Hit, b: Hit): number => b.at - a.at || b.rowId - a.rowId;
+
+/**
+ * The folded text of every message, in memory only. It gives candidates, which the caller checks against the live
+ * rows, so text that was since deleted, unsent or masked is never returned.
+ */
+export class MessageIndex {
+  private readonly blocks = new Map<number, Indexed>();
+  private byDate?: Indexed[];
+  private readonly builder = new BlockBuilder();
+  private readonly locator = new TextLocator();
+  private anchor = { rowId: 0, guid: "" };
+  private revision = 0;
+  private building?: Promise<void>;
+  private sweep = { revision: 0, startedAt: 0, running: false };
+
+  constructor(private readonly store: Store) {}
+
+  /** Resolves once every row is indexed. Other calls are served while it works. */
+  async catchUp(): Promise<void> {
+    while (this.building) await this.building;
+    if (this.revision === this.store.db.revision) return this.sweepOlderBlocks();
+    this.building = this.update().finally(() => {
+      this.building = undefined;
+    });
+    return this.building;
+  }
+
+  /** The newest `limit` rows that hold every term. */
+  find(terms: string[], { chats, senders, from, to, past }: Filter, limit: number): Hit[] {
+    const needles = needlesFor(terms);
+    const latest = Math.min(to - 1, past?.at ?? to);
+    let earliest = from;
+    let block: Indexed;
+    const hits: Hit[] = [];
+    const wanted = (document: number): boolean => {
+      if (!chats[block.chats[document]!]) return false;
+      const at = block.dates[document]!;
+      return at >= earliest && at <= latest && (!senders || senders.has(block.senders[document]!));
+    };
+    const found = (document: number): void => {
+      const hit = { at: block.dates[document]!, rowId: block.firstRowId + block.offsets[document]! };
+      if ((!past || newestFirst(past, hit) < 0) && hits.at(-1)?.rowId !== hit.rowId) hits.push(hit);
+    };
+    this.byDate ??= [...this.blocks.values()].sort((a, b) => b.newest - a.newest);
+    for (block of this.byDate) {
+      if (block.newest < earliest) break;
+      if (block.oldest > latest) continue;
+      const before = hits.length;
+      scanBlock(block, needles, wanted, found);
+      if (hits.length > before && hits.length >= limit) {
+        hits.sort(newestFirst).length = limit;
+        earliest = hits[limit - 1]!.at;
+      }
+    }
+    return hits.sort(newestFirst);
+  }
+
+  private async update(): Promise<void> {
+    const { revision } = this.store.db;
+    const last = this.store.rowAtOrBefore(Number.MAX_SAFE_INTEGER);
+    const [moved] = this.anchor.rowId ? this.store.byGuid(this.anchor.guid) : [];
+    // iCloud can rebuild the database under new ROWIDs.
+    const intact = moved ? moved.rowId === this.anchor.rowId : !this.store.byRowId(this.anchor.rowId).length;
+    if (!intact || this.anchor.rowId === 0) {
+      this.blocks.clear();
+      this.sweep = { revision, startedAt: 0, running: false };
+    }
+    const recent = [...this.blocks.keys()].sort((a, b) => b - a).slice(0, RECENT_BLOCKS);
+    await this.inSlices(this.blocksFrom(recent, this.blocks.size ? this.anchor.rowId : 0));
+    this.anchor = last;
+    this.revision = revision;
+    this.sweepOlderBlocks();
+  }
+
+  /** The given blocks, then each block with a row past `rowId`. ROWIDs can have wide gaps. */
+  private *blocksFrom(numbers: number[], rowId: number): Iterable<number> {
+    yield* numbers;
+    for (let after = rowId; ; ) {
+      const next = this.store.db.values<[number | null]>(
+        "SELECT min(ROWID) FROM message WHERE ROWID > ?",
+        after,
+      )[0]?.[0];
+      if (!next) return;
+      const number = Math.floor(next / ROWS_PER_BLOCK);
+      yield number;
+      after = (number + 1) * ROWS_PER_BLOCK - 1;
+    }
+  }
+
+  /** Older rows change rarely, as when a deleted message is recovered, so they are checked in the background. */
+  private sweepOlderBlocks(): void {
+    const { revision, startedAt, running } = this.sweep;
+    const due = startedAt === 0 || performance.now() - startedAt > SWEEP_EVERY_MS;
+    if (running || revision === this.revision || !due) return;
+    const sweep = { revision: this.revision, startedAt: performance.now(), running: true };
+    this.sweep = sweep;
+    Bun.sleep(1)
+      .then(() => this.inSlices([...this.blocks.keys()].reverse(), 1))
+      .catch(() => {
+        sweep.revision = revision;
+      })
+      .finally(() => {
+        sweep.running = false;
+      });
+  }
+
+  private async inSlices(numbers: Iterable<number>, sliceMs = WORK_SLICE_MS): Promise<void> {
+    let sliceStart = performance.now();
+    for (const number of numbers) {
+      this.refreshBlock(number);
+      if (performance.now() - sliceStart < sliceMs) continue;
+      await new Promise(setImmediate);
+      sliceStart = performance.now();
+    }
+  }
+
+  private refreshBlock(number: number): void {
+    const { db } = this.store;
+    const column = (name: string): string => (db.has(`message.${name}`) ? `m.${name}` : "NULL");
+    // Changes when a row is edited, joined, moved or given its attachment or preview.
+    const weight = `(1 + j.chat_id + ifnull(length(m.attributedBody), 0) * 3 + ifnull(length(m.text), 0) * 5
+      + ifnull(length(${column("message_summary_info")}), 0) * 7 + ifnull(length(${column("payload_data")}), 0)
+      + ifnull(m.cache_has_attachments, 0) * 11 + ifnull(${column("date_edited")} % 65521, 0) + ifnull(m.date % 65521, 0))`;
+    const rows = `FROM message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
+      WHERE m.ROWID >= ?1 AND m.ROWID < ?1 + ${ROWS_PER_BLOCK}
+        AND ifnull(m.associated_message_type, 0) < 1000`;
+    const firstRowId = number * ROWS_PER_BLOCK;
+    const known = this.blocks.get(number);
+    if (known && known.weight === db.values<[number]>(`SELECT total(${weight}) ${rows}`, firstRowId)[0]?.[0]) return;
+
+    // NULL stands for a row whose text is more than its body.
+    const body = `CASE WHEN m.cache_has_attachments OR m.balloon_bundle_id IS NOT NULL OR m.subject IS NOT NULL THEN NULL
+      WHEN length(m.attributedBody) THEN CAST(m.attributedBody AS BLOB) ELSE ifnull(CAST(m.text AS TEXT), '') END`;
+    const sender = "CASE WHEN m.is_from_me THEN 0 ELSE ifnull(nullif(m.handle_id, 0), -1) END";
+    const found = db.values<IndexRow>(
+      `SELECT m.ROWID, ${epochMsSql("m.date")}, j.chat_id, ${sender}, ${weight}, ${body} ${rows}`,
+      firstRowId,
+    );
+    this.blocks.set(number, this.build(firstRowId, found));
+    this.byDate = undefined;
+  }
+
+  private build(firstRowId: number, rows: IndexRow[]): Indexed {
+    const { builder, locator } = this;
+    const decoded = (rowId: number): string => this.store.byRowId(rowId).slice(0, 1).map(searchableText).join();
+    const offsets = new Uint8Array(rows.length);
+    const dates = new Float64Array(rows.length);
+    const chats = new Int32Array(rows.length);
+    const senders = new Int32Array(rows.length);
+    let [weight, newest, oldest] = [0, 0, Number.POSITIVE_INFINITY];
+    builder.reset();
+    for (let i = 0; i < rows.length; i++) {
+      const row = rows[i]!;
+      const body = row[5];
+      offsets[i] = row[0] - firstRowId;
+      dates[i] = row[1];
+      chats[i] = row[2];
+      senders[i] = row[3];
+      weight += row[4];
+      newest = Math.max(newest, row[1]);
+      oldest = Math.min(oldest, row[1]);
+      if (typeof body === "string") builder.addText(body);
+      else if (body && locator.locate(body)) builder.addUtf8(body, locator.start, locator.end);
+      else builder.addText(decoded(row[0]));
+    }
+    return { ...builder.finish(), weight, newest, oldest, firstRowId, offsets, dates, chats, senders };
+  }
+}

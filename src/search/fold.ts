@@ -1,0 +1,62 @@
+// Accents of Latin, Greek and Cyrillic, Hebrew points and Arabic vowels. Marks that make another letter, as in
+// Devanagari or kana, stay.
+const ACCENTS = /[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0610-\u061a\u064b-\u065f\u0670]|\u0640/gu;
+const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\ufffc]/gu;
+const LOOKALIKES: Record<string, string> = {
+  "‘": "'",
+  "’": "'",
+  ʼ: "'",
+  "“": '"',
+  "”": '"',
+  "„": '"',
+  "‐": "-",
+  "–": "-",
+  "—": "-",
+  ß: "ss",
+  ς: "σ",
+  ı: "i",
+  ø: "o",
+  ł: "l",
+  đ: "d",
+  æ: "ae",
+  œ: "oe",
+};
+
+const folded = new Map<number, string>();
+
+function foldCodePoint(codePoint: number): string {
+  let result = folded.get(codePoint);
+  if (result === undefined) {
+    const plain = String.fromCodePoint(codePoint).normalize("NFKD").toLowerCase();
+    result = plain
+      .replace(ACCENTS, "")
+      .replace(INVISIBLE, "")
+      .replace(/./gsu, (character) => LOOKALIKES[character] ?? character)
+      .normalize("NFC");
+    folded.set(codePoint, result);
+  }
+  return result;
+}
+
+/** Text as search compares it: without case, accents, invisible characters or runs of white space. */
+export function fold(text: string): string {
+  if (!/[^ -~]/.test(text)) return text.toLowerCase().replace(/ {2,}/g, " ");
+  let result = "";
+  for (const character of text.normalize("NFC")) result += foldCodePoint(character.codePointAt(0)!);
+  return result.replace(/\s+/g, " ");
+}
+
+/** A name as people mean it, for comparing one spelling with another. */
+export function foldName(name: string): string {
+  return fold(name).trim();
+}
+
+/** What survives a trip through Messages, which may change quotes, spacing, joiners and composition. */
+export function loosely(text: string): string {
+  return text
+    .normalize("NFC")
+    .replace(INVISIBLE, "")
+    .replace(/[‘’“”]/g, (quote) => LOOKALIKES[quote]!)
+    .replace(/\s+/g, " ")
+    .trim();
+}
