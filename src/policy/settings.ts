@@ -1,0 +1,68 @@
+/** What the owner's file says besides policy. Settings do not narrow, so a project's file may hold none. */
+import { z } from "zod";
+import { chatKey, directKey, isRegion, parseAddress, type Region, regionOf } from "../addresses";
+import { strings } from "./access-fields";
+import { BadValue } from "./field";
+import { parsePerson } from "./selectors";
+
+function setting<Raw>(schema: z.ZodType<Raw>, example: string) {
+  return { schema, example };
+}
+
+export const SETTINGS = {
+  "owner.handles": setting(strings, '["+12025550100", "you@example.com"]'),
+  "owner.region": setting(z.string(), '"US"'),
+  "owner.chat": setting(z.string(), '"+12025550100"'),
+  "audit.retention_days": setting(z.int().min(1), "365"),
+  "notify.min_seconds": setting(z.number().min(0), "60"),
+  "backend.read": setting(z.enum(["auto", "messages", "bluebubbles"]), '"auto", "messages" or "bluebubbles"'),
+  "backend.send": setting(
+    z.array(z.enum(["applescript", "shortcut", "accessibility", "bluebubbles"])),
+    '["applescript", "shortcut", "accessibility", "bluebubbles"]',
+  ),
+  "bluebubbles.url": setting(z.url({ protocol: /^https?$/ }), '"http://127.0.0.1:1234"'),
+};
+
+export type SettingKey = keyof typeof SETTINGS;
+export type RawSettings = { [Key in SettingKey]?: z.infer<(typeof SETTINGS)[Key]["schema"]> };
+
+export interface Settings {
+  raw: RawSettings;
+  region?: Region;
+  /** Never guessed from chat.db. */
+  ownerHandles: string[];
+  /** The key of the chat that notices and prompts go to, when pinned. */
+  ownerChat?: string;
+}
+
+export const NO_SETTINGS: Settings = { raw: {}, ownerHandles: [] };
+
+/** `at` reports a bad value with its key's line. `commanders` is that list as the same file wrote it. */
+export function resolveSettings(
+  raw: RawSettings,
+  commanders: unknown,
+  at: <T>(key: string, read: () => T) => T,
+): Settings {
+  const sole = Array.isArray(commanders) && commanders.length === 1 ? commanders.map(String) : [];
+  const handles = raw["owner.handles"] ?? sole;
+  const region = at("owner.region", () => {
+    const code = raw["owner.region"]?.trim().toUpperCase();
+    if (code === undefined) return handles.map((handle) => regionOf(parseAddress(handle) ?? "")).find(Boolean);
+    if (isRegion(code)) return code;
+    throw new BadValue("is not a country code", 'Use two letters, like "US", "GB" or "FR".');
+  });
+  const ownerHandles = at(raw["owner.handles"] ? "owner.handles" : "remote.commanders", () =>
+    handles.map((handle) => parsePerson(handle, region).address).filter((address) => address !== "me"),
+  );
+  const ownerChat = at("owner.chat", () => {
+    const text = raw["owner.chat"];
+    if (text === undefined) return undefined;
+    const key = chatKey(text, region) ?? directKey(parseAddress(text, region) ?? "");
+    if (ownerHandles.some((handle) => directKey(handle) === key)) return key;
+    throw new BadValue(
+      "is not a direct chat with one of the owner's handles",
+      "Give one of `handles`, or that chat's GUID.",
+    );
+  });
+  return { raw, region, ownerHandles, ownerChat };
+}
