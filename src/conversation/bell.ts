@@ -1,0 +1,45 @@
+import { ImsgcError } from "../errors";
+import { SECOND } from "../time";
+
+/** A waiter looks again this often unprompted, since nothing rings for a change to a project's policy. */
+const RECHECK_MS = 5 * SECOND;
+
+export function cancelled(): ImsgcError {
+  return new ImsgcError("cancelled", "The call was cancelled", { fix: "Call again if you still need it." });
+}
+
+/** Wakes every wait when anything has changed. Each then looks for itself, so none can miss its event. */
+export class Bell {
+  private waiters = new Set<() => void>();
+
+  constructor(private readonly now: () => number) {}
+
+  ring(): void {
+    const woken = this.waiters;
+    this.waiters = new Set();
+    for (const wake of woken) wake();
+  }
+
+  /** The first value that `look` gives, or undefined once the time is up. */
+  async until<T>(look: () => T | undefined, waitMs: number, signal?: AbortSignal): Promise<T | undefined> {
+    const [deadline, started] = [this.now() + waitMs, performance.now()];
+    for (;;) {
+      if (signal?.aborted) throw cancelled();
+      const found = look();
+      // The second clock ends the wait even if the first is set back.
+      const left = Math.min(deadline - this.now(), started + waitMs - performance.now());
+      if (found !== undefined || left <= 0) return found;
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          clearTimeout(timer);
+          this.waiters.delete(wake);
+          signal?.removeEventListener("abort", wake);
+          resolve();
+        };
+        const timer = setTimeout(wake, Math.min(left, RECHECK_MS));
+        signal?.addEventListener("abort", wake);
+        this.waiters.add(wake);
+      });
+    }
+  }
+}
