@@ -1,0 +1,27 @@
+import { existsSync } from "node:fs";
+import { DaemonClient, stopDaemon } from "../daemon/client";
+import { ImsgcError } from "../errors";
+import { pathsIn } from "../paths";
+import type { Handler } from "./command";
+import { isTerminal, print, say } from "./terminal";
+
+export const mcp: Handler = async ({ text }) => {
+  if (isTerminal(0)) say("Speaking MCP on stdin and stdout. This is for an agent to start; see `imsgc mcp --help`.");
+  using daemon = new DaemonClient({ role: "agent", name: text("name"), client: text("client") });
+  await (await import("../mcp/stdio")).serveOverStdio(daemon);
+  return 0;
+};
+
+export const daemon: Handler = async () => {
+  const paths = pathsIn();
+  if (existsSync(paths.simulation)) {
+    throw new ImsgcError("simulated_home", `${paths.home} is a simulated Mac, which the real daemon does not serve`, {
+      fix: "Set HOME back to your own home folder.",
+    });
+  }
+  const [{ runDaemon }, { realSystem }] = await Promise.all([import("../daemon/lifecycle"), import("../macos/system")]);
+  return runDaemon(paths, realSystem, say);
+};
+
+export const stop: Handler = async () =>
+  void print((await stopDaemon(pathsIn())) ? "Stopped the daemon." : "No daemon was running.");

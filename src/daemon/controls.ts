@@ -1,0 +1,215 @@
+/** The owner's commands. They are not tools: no MCP client can reach them, and they work while all else is refused. */
+import { z } from "zod";
+import { needsApproval } from "../conversation/clearance";
+import { approveDraft, openDraft, rejectDraft } from "../conversation/drafts";
+import type { Origin } from "../conversation/guard";
+import { bearersByName, pinnedChats } from "../conversation/pins";
+import type { Call } from "../conversation/post";
+import { presence } from "../conversation/presence";
+import { ImsgcError, invalidInput, needsTerminal, problemOf } from "../errors";
+import { explain, namesIn } from "../policy/policy";
+import { sealedText } from "../policy/seal";
+import { foldName } from "../search/fold";
+import { DAY, isoDate } from "../time";
+import { parseInput } from "../tools/registry";
+import { recipientOf, sendInput, wordsOf } from "../tools/send";
+import type { Services } from "../tools/tool";
+import { version } from "../version";
+import type { Hello } from "./protocol";
+
+export interface ControlContext extends Services {
+  origin: Origin;
+  hello: Hello;
+  call: Call;
+}
+
+function control<Input, Result>(input: z.ZodType<Input>, run: (input: Input, context: ControlContext) => Result) {
+  return (args: unknown, context: ControlContext): Result => run(parseInput({ input }, args), context);
+}
+
+const nothing = z.strictObject({});
+const token = z.strictObject({ token: z.string().max(200) });
+
+function requireTerminal({ hello }: ControlContext, what: string): void {
+  if (!hello.terminal) throw needsTerminal(what);
+}
+
+/** Lockdown counts too: breaking a seal must not be a way round it. */
+function isSealed({ conversation }: ControlContext): boolean {
+  return conversation.guard.layers.hasSeal();
+}
+
+function refuseUnderSeal(context: ControlContext, message: string, fix: string): void {
+  if (!isSealed(context)) return;
+  const problem = { code: "sealed", rule: "seal", message, fix };
+  context.conversation.guard.access(context.origin).record({}, problem);
+  throw ImsgcError.from(problem);
+}
+
+export const CONTROLS = {
+  status: control(nothing, (_, context) => {
+    const { conversation, origin } = context;
+    const { guard, outbox, questions } = conversation;
+    const access = guard.access(origin);
+    const mayRead = !access.objection({ capability: "read" });
+    let problem = access.halt;
+    try {
+      if (mayRead) access.scope;
+    } catch (error) {
+      problem = problemOf(error);
+    }
+    const troubled = outbox.where("status IN ('failed', 'unknown') AND startedAt > ?", guard.now() - DAY);
+    return {
+      version,
+      pid: process.pid,
+      paused: access.pause ?? false,
+      sealed: isSealed(context),
+      modes: explain(access.rules.policy)
+        .filter(({ key, when }) => key === "mode" && !when)
+        .map(({ value }) => value),
+      problem,
+      // A task is text from the owner's chat, and a shell is no proof of being the owner.
+      agents: presence(
+        conversation,
+        mayRead && !problem && access.scope.ownerChats.some((chat) => access.scope.may("read", chat)),
+      ),
+      drafts: outbox.count("needs_approval"),
+      held: outbox.count("held"),
+      questions: questions.open().length,
+      failedToday: troubled.length,
+    };
+  }),
+
+  policy: control(nothing, (_, context) => {
+    const { conversation, origin } = context;
+    const { rules, halt, pause } = conversation.guard.access(origin);
+    const names = [...new Set(namesIn(rules.policy).granting)];
+    try {
+      // Names are pinned when the chats are first looked at.
+      if (names.length && !halt) conversation.guard.access(origin).scope;
+    } catch {
+      // With no chat.db, the names show as not pinned yet.
+    }
+    return {
+      problem: rules.fault ?? (pause ? undefined : halt),
+      paused: pause ?? false,
+      sealed: isSealed(context),
+      owner: rules.settings.ownerHandles,
+      rules: rules.fault ? [] : explain(rules.policy),
+      pins: names.map((name) => ({ name, chats: pinnedChats(conversation.state, "allowed", name) })),
+    };
+  }),
+
+  check: control(sendInput, (input, { conversation, origin: caller }) => {
+    const { guard, post, clearance } = conversation;
+    const origin = { ...caller, tool: "imessage_send" };
+    try {
+      const access = guard.access(origin);
+      access.require({ capability: "send" });
+      const chat = recipientOf(input, access);
+      const { problem } = clearance.judge(
+        post.envelopeFor({ kind: "message", origin, chat, text: wordsOf(input), files: input.files }),
+      );
+      return { allowed: !problem, needsApproval: needsApproval(problem), chatGuid: chat.guid, problem };
+    } catch (error) {
+      return { allowed: false, needsApproval: false, chatGuid: undefined, problem: problemOf(error) };
+    }
+  }),
+
+  drafts: control(nothing, (_, { conversation: { outbox, guard } }) =>
+    outbox.where("status = 'needs_approval' AND dueAt > ? ORDER BY id", guard.now()).map((draft) => {
+      const access = guard.access(draft.origin);
+      const chat = access.objection({ capability: "send" })
+        ? undefined
+        : access.scope.directory.byKey.get(draft.chat)?.[0];
+      const { text, files, members } = draft.letter!;
+      return {
+        token: draft.token!,
+        agent: draft.origin!.name,
+        chatGuid: draft.chatGuid,
+        chatName: chat && access.scope.directory.nameOf(chat),
+        members,
+        text,
+        files: files.map(({ path, bytes }) => ({ path, bytes })),
+        expiresAt: isoDate(draft.dueAt!),
+      };
+    }),
+  ),
+
+  approve: control(token, ({ token }, context) => {
+    requireTerminal(context, "approve");
+    refuseUnderSeal(
+      context,
+      "Under a seal only the phone approves",
+      "Answer the prompt in the owner's chat with 👍 or its code.",
+    );
+    const draft = openDraft(context.conversation, token);
+    approveDraft(context.conversation, draft, "terminal");
+    return context.conversation.post.receipt(draft.id, context.call);
+  }),
+
+  reject: control(token, ({ token }, { conversation }) => {
+    rejectDraft(conversation, openDraft(conversation, token));
+    return { rejected: true };
+  }),
+
+  "chats --all": control(nothing, (_, context) => {
+    requireTerminal(context, "chats --all");
+    refuseUnderSeal(context, "Under a seal, chats outside the policy cannot be listed", "Run `imsgc unseal` first.");
+    const { guard, store } = context.conversation;
+    const access = guard.access(context.origin);
+    access.record({});
+    const directory = store.refresh(access.rules.settings.region);
+    const { lastAt } = store.activity();
+    const chats = directory.chats.toSorted((a, b) => (lastAt.get(b.id) ?? 0) - (lastAt.get(a.id) ?? 0));
+    return { chats: chats.map((chat) => ({ guid: chat.guid, name: directory.nameOf(chat) })) };
+  }),
+
+  /** The text that `imsgc seal` would write, and the name behind each GUID in it. */
+  "seal preview": control(nothing, (_, context) => {
+    requireTerminal(context, "seal");
+    const { guard, store, state } = context.conversation;
+    const { document, layer } = guard.layers.ownersFile();
+    const names: Record<string, string> = {};
+    const text = sealedText(document, layer, (name) => {
+      let keys = pinnedChats(state, "allowed", foldName(name));
+      // Under an existing seal, resolving a new name would be a way to look people up without the password.
+      if (keys.length === 0 && !isSealed(context)) {
+        const bearers = bearersByName(store.refresh(layer.settings.region)).get(foldName(name)) ?? [];
+        keys = bearers.length === 1 ? bearers[0]! : [];
+      }
+      if (keys.length === 0) {
+        const fix = isSealed(context)
+          ? "Run `imsgc unseal` first, or name it by its address or GUID."
+          : "Name it by its GUID, from `imsgc chats --all`.";
+        throw new ImsgcError("chat_not_found", `"${name}" does not name exactly one chat, so it cannot be sealed`, {
+          fix,
+        });
+      }
+      for (const key of keys) names[`any;${key}`] = name;
+      return keys.map((key) => `any;${key}`);
+    });
+    return { text, names };
+  }),
+
+  /** The command itself has acted, since it must work even when the daemon does not. */
+  record: control(
+    z.strictObject({ event: z.enum(["pause", "resume", "seal", "unseal"]) }),
+    ({ event }, { conversation, origin }) => {
+      conversation.tick();
+      conversation.guard.access(origin).record({ tool: event });
+      return {};
+    },
+  ),
+};
+
+export type Controls = { [Name in keyof typeof CONTROLS]: Awaited<ReturnType<(typeof CONTROLS)[Name]>> };
+
+export function runControl(name: string, args: unknown, context: ControlContext): unknown {
+  if (!Object.hasOwn(CONTROLS, name)) throw invalidInput("The daemon has no such command", "Run `imsgc --help`.");
+  const origin =
+    name === "check" || name === "policy" || name === "status" || name === "drafts"
+      ? context.origin
+      : { ...context.origin, tool: name };
+  return CONTROLS[name as keyof typeof CONTROLS](args, { ...context, origin });
+}
