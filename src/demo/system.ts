@@ -1,0 +1,53 @@
+import { join } from "node:path";
+import { OSASCRIPT } from "../macos/osascript";
+import { realSystem, type System } from "../macos/system";
+import { isWithin, type Paths } from "../paths";
+import { SUDO } from "../policy/seal";
+import { osascript } from "./osascript";
+import { SIMULATED_DATABASE_ID } from "./schema";
+import { readSimulation } from "./simulation";
+
+function failure(code: string, message: string): Error {
+  return Object.assign(new Error(message), { code });
+}
+
+/** A Mac that exists only in a marked home folder. It starts no program of Apple's and opens no real database. */
+export function simulatedSystem(paths: Paths): System {
+  let simulation = readSimulation(paths);
+  const current = (): typeof simulation => {
+    try {
+      simulation = readSimulation(paths);
+    } catch {
+      // The home folder is being removed.
+    }
+    return simulation;
+  };
+  const now = (): number => Date.now() + current().clockOffsetMs;
+  return {
+    now,
+    locks: { folder: join(paths.home, "etc/imsgc"), uid: process.getuid!() },
+    async run(program, args, options) {
+      if (program === OSASCRIPT) return osascript(paths, args, options, now);
+      if (program !== SUDO) throw failure("ENOENT", `${program} is not on the simulated Mac`);
+      if (current().sudoFails) return { exitCode: 1, stdout: "", stderr: "sudo: 3 incorrect password attempts\n" };
+      const [command, ...rest] = args.slice(args.findIndex((arg) => !arg.startsWith("-")));
+      return realSystem.run(command!, rest, options);
+    },
+    openDatabase(path) {
+      const { diskAccess } = current();
+      if (diskAccess && !isWithin(path, paths.snapshots)) throw failure("SQLITE_AUTH", "authorization denied");
+      const db = realSystem.openDatabase(path);
+      try {
+        if (db.query("PRAGMA application_id").values()[0]?.[0] === SIMULATED_DATABASE_ID) return db;
+        throw failure("SQLITE_NOTADB", "the simulated Mac opens only simulated databases");
+      } catch (error) {
+        db.close();
+        throw error;
+      }
+    },
+    copyFile(from, to) {
+      if (current().diskAccess === "denied") throw failure("EPERM", "operation not permitted");
+      realSystem.copyFile(from, to);
+    },
+  };
+}
