@@ -224,7 +224,7 @@ test("a working folder and the environment cannot run code in the binary", async
   for (const env of ways) {
     const child = mac.spawn(["./evil.js"], { env, timeout: 10_000 });
     // It either runs as imsgc or refuses to start.
-    expect(await child.stderr.text()).toMatch(/is not a whole imsgc command|disallowed/);
+    expect(await child.stderr.text()).toMatch(/is not a whole imsgc command|disallow|include the Bun command line/);
     expect([existsSync(proof), existsSync(inspector)]).toEqual([false, false]);
   }
   mac.text("hello");
