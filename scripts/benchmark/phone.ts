@@ -1,0 +1,65 @@
+/** Sending and the phone, with 20 agents waiting. The simulated Messages answers at once, so this is imsgc's share. */
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { OWNER, SimulatedMac } from "../../src/demo/mac";
+import { MINUTE } from "../../src/time";
+import { figure, heading, row, summarize, time, verify } from "./measure";
+
+const IDLE_SECONDS = 30;
+
+function cpuNanoseconds(pid: number): number {
+  const threads = readdirSync(`/proc/${pid}/task`);
+  return threads.reduce(
+    (sum, thread) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10),
+    0,
+  );
+}
+
+export async function benchPhone(binary: string): Promise<void> {
+  await using mac = new SimulatedMac([binary]);
+  mac.configure(`owner.handles = ["${OWNER}"]\nrate = { per_chat_per_minute = 600, global_per_hour = 3600 }`);
+  const cli = (args: string[], stdin = ""): string =>
+    Bun.spawnSync([binary, ...args], {
+      env: mac.env,
+      cwd: mac.folder("asker"),
+      stdin: Buffer.from(stdin),
+    }).stdout.toString();
+  const asker = await mac.startAgent("asker");
+  for (let n = 0; n < 20; n++)
+    (await mac.startAgent(`agent${n}`)).call("imessage_receive", { waitMs: 60 * MINUTE }).catch(() => {});
+  heading("Sending and the phone, with 20 agents waiting");
+
+  const send = async (run: number) =>
+    verify("send", (await asker.call("imessage_send", { message: `step ${run}` })).status, "sent");
+  row("`imessage_send`, to a confirmed row", await time(40, send, 10));
+  row(
+    "`imessage_notify`",
+    await time(30, (run) => asker.call("imessage_notify", { outcome: "done", task: `job ${run}` }), 5),
+  );
+  row("`imsgc send`", await time(20, (run) => cli(["send", `line ${run}`]), 2));
+
+  const [answers, statuses]: number[][] = [[], []];
+  for (let run = 0; run < 30; run++) {
+    const asking = asker.call("imessage_ask", { question: `Proceed with ${run}?` });
+    while (!mac.bubble(`Proceed with ${run}?`)) await Bun.sleep(5);
+    await Bun.sleep(150);
+    mac.react(mac.bubble(`Proceed with ${run}?`)!, "like");
+    answers.push((await time(1, async () => verify("answer", (await asking).answer, "yes"), 0)).median);
+
+    mac.advance(MINUTE / 10);
+    await Bun.sleep(150);
+    const before = mac.sent().length;
+    mac.text("!imsgc status");
+    const committed = Date.now();
+    while (mac.sent().length === before) await Bun.sleep(20);
+    statuses.push(mac.sent().at(-1)!.at - committed);
+  }
+  row("An answer's row to its waiting agent", summarize(answers));
+  row("A `status` row to the reply's handover", summarize(statuses));
+
+  const { pid } = JSON.parse(cli(["status", "--json"]));
+  if (!existsSync(`/proc/${pid}/schedstat`)) return;
+  await Bun.sleep(10_000);
+  const before = cpuNanoseconds(pid);
+  await Bun.sleep(IDLE_SECONDS * 1000);
+  figure("Idle daemon", `${((cpuNanoseconds(pid) - before) / IDLE_SECONDS / 1e7).toFixed(2)}% of a core`);
+}
