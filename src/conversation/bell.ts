@@ -1,8 +1,4 @@
 import { ImsgcError } from "../errors";
-import { SECOND } from "../time";
-
-/** A waiter looks again this often unprompted, since nothing rings for a change to a project's policy. */
-const RECHECK_MS = 5 * SECOND;
 
 export function cancelled(): ImsgcError {
   return new ImsgcError("cancelled", "The call was cancelled", { fix: "Call again if you still need it." });
@@ -36,7 +32,7 @@ export class Bell {
           signal?.removeEventListener("abort", wake);
           resolve();
         };
-        const timer = setTimeout(wake, Math.min(left, RECHECK_MS));
+        const timer = setTimeout(wake, left);
         signal?.addEventListener("abort", wake);
         this.waiters.add(wake);
       });

@@ -47,6 +47,9 @@ const MIGRATIONS = [
    CREATE INDEX questions_entry ON questions (entry);`,
 ];
 
+// The default of 20 would compile most statements again on every use.
+Database.MAX_QUERY_CACHE_SIZE = 500;
+
 type Param = SQLQueryBindings | undefined;
 
 /** state.db: what the daemon must remember. It holds a body only while that waits to be sent or answered. */

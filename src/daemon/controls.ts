@@ -50,6 +50,7 @@ export const CONTROLS = {
   status: control(nothing, (_, context) => {
     const { conversation, origin } = context;
     const { guard, outbox, questions } = conversation;
+    conversation.tick();
     const access = guard.access(origin);
     const mayRead = !access.objection({ capability: "read" });
     let problem = access.halt;

@@ -9,7 +9,8 @@ import { wire } from "./wiring";
 
 /** File events wake the daemon sooner; this is for when they get lost. */
 const BEAT_MS = 500;
-const REVIEW_MS = 5 * SECOND;
+/** How often each client's project files are looked at while it makes no call. */
+const REVIEW_MS = 3 * SECOND;
 const IDLE_EXIT_MS = 10 * MINUTE;
 const FINISH_SEND_MS = 5 * SECOND;
 
@@ -76,7 +77,7 @@ export class Server {
     try {
       const { conversation } = this.services();
       const rules = conversation.tick();
-      if (due || rules !== this.reviewed.rules) for (const session of this.sessions) session.checkTools();
+      if (due || rules !== this.reviewed.rules) for (const session of this.sessions) session.reviewRules();
       this.reviewed.rules = rules;
       if (due && conversation.isHolding()) this.lastNeeded = now;
     } catch {

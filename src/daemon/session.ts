@@ -3,6 +3,7 @@ import { z } from "zod";
 import { agentName, originOf } from "../conversation/agents";
 import type { Origin } from "../conversation/guard";
 import { invalidInput, problemOf } from "../errors";
+import type { Rules } from "../policy/layers";
 import { callTool, toolsFor } from "../tools/registry";
 import type { Services } from "../tools/tool";
 import { version } from "../version";
@@ -31,6 +32,7 @@ const helloSchema = z.object({
 export class Session {
   private hello?: Hello;
   private origin?: Origin;
+  private rules?: Rules;
   private listed?: string;
   private readonly calls = new Map<string, AbortController>();
 
@@ -60,8 +62,13 @@ export class Session {
     }
   }
 
-  /** Tells the client if its list of tools is no longer the one that it was given. */
-  checkTools(): void {
+  /** If this client's rules have changed, has its waits look again, and tells it if its tools have. */
+  reviewRules(): void {
+    const { guard, bell } = this.services().conversation;
+    const rules = this.origin && guard.layers.rulesFor(this.origin.folder);
+    if (rules === this.rules) return;
+    this.rules = rules;
+    bell.ring();
     if (
       this.listed === undefined ||
       this.listed ===

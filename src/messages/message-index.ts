@@ -1,4 +1,4 @@
-import { type Block, BlockBuilder, needlesFor, scanBlock } from "../search/block";
+import { type Block, BlockBuilder, type Column, needlesFor, scanBlock } from "../search/block";
 import { SECOND } from "../time";
 import { epochMsSql } from "./apple-time";
 import { searchableText } from "./message";
@@ -7,9 +7,11 @@ import { TextLocator } from "./typedstream";
 
 const ROWS_PER_BLOCK = 256;
 /** Messages can be edited for a quarter of an hour, so edits land in the newest blocks. */
-const RECENT_BLOCKS = 12;
+const RECENT_BLOCKS = 6;
 const SWEEP_EVERY_MS = 20 * SECOND;
+const LARGE_BUILD_BLOCKS = 100;
 const WORK_SLICE_MS = 8;
+const utf8 = new TextDecoder();
 
 /** The rows of one range of ROWIDs. Each array has an entry for each document of the block. */
 interface Indexed extends Block {
@@ -18,11 +20,12 @@ interface Indexed extends Block {
   newest: number;
   oldest: number;
   firstRowId: number;
-  offsets: Uint8Array;
-  dates: Float64Array;
-  chats: Int32Array;
+  offsets: Column;
+  /** Milliseconds after `oldest`. */
+  ages: Column;
+  chats: Column;
   /** The sender's handle ROWID, or 0 for the local user. */
-  senders: Int32Array;
+  senders: Column;
 }
 
 export interface Hit {
@@ -45,6 +48,7 @@ type IndexRow = [
   sender: number,
   weight: number,
   body: Uint8Array | string | null,
+  files: string | null,
 ];
 
 const newestFirst = (a: Hit, b: Hit): number => b.at - a.at || b.rowId - a.rowId;
@@ -84,11 +88,11 @@ export class MessageIndex {
     const hits: Hit[] = [];
     const wanted = (document: number): boolean => {
       if (!chats[block.chats[document]!]) return false;
-      const at = block.dates[document]!;
+      const at = block.oldest + block.ages[document]!;
       return at >= earliest && at <= latest && (!senders || senders.has(block.senders[document]!));
     };
     const found = (document: number): void => {
-      const hit = { at: block.dates[document]!, rowId: block.firstRowId + block.offsets[document]! };
+      const hit = { at: block.oldest + block.ages[document]!, rowId: block.firstRowId + block.offsets[document]! };
       if ((!past || newestFirst(past, hit) < 0) && hits.at(-1)?.rowId !== hit.rowId) hits.push(hit);
     };
     this.byDate ??= [...this.blocks.values()].sort((a, b) => b.newest - a.newest);
@@ -117,6 +121,8 @@ export class MessageIndex {
     }
     const recent = [...this.blocks.keys()].sort((a, b) => b - a).slice(0, RECENT_BLOCKS);
     await this.inSlices(this.blocksFrom(recent, this.blocks.size ? this.anchor.rowId : 0));
+    // A first build leaves tens of megabytes of garbage, which an idle daemon would keep.
+    if (!recent.length && this.blocks.size > LARGE_BUILD_BLOCKS) setTimeout(() => Bun.gc(true));
     this.anchor = last;
     this.revision = revision;
     this.sweepOlderBlocks();
@@ -178,12 +184,14 @@ export class MessageIndex {
     const known = this.blocks.get(number);
     if (known && known.weight === db.values<[number]>(`SELECT total(${weight}) ${rows}`, firstRowId)[0]?.[0]) return;
 
-    // NULL stands for a row whose text is more than its body.
-    const body = `CASE WHEN m.cache_has_attachments OR m.balloon_bundle_id IS NOT NULL OR m.subject IS NOT NULL THEN NULL
+    // NULL stands for a row whose text is more than its body and the names of its files.
+    const body = `CASE WHEN m.is_audio_message OR m.balloon_bundle_id IS NOT NULL OR m.subject IS NOT NULL THEN NULL
       WHEN length(m.attributedBody) THEN CAST(m.attributedBody AS BLOB) ELSE ifnull(CAST(m.text AS TEXT), '') END`;
+    const files = `CASE WHEN m.cache_has_attachments THEN (SELECT group_concat(ifnull(a.transfer_name, a.filename), ' ')
+      FROM message_attachment_join f JOIN attachment a ON a.ROWID = f.attachment_id WHERE f.message_id = m.ROWID) END`;
     const sender = "CASE WHEN m.is_from_me THEN 0 ELSE ifnull(nullif(m.handle_id, 0), -1) END";
     const found = db.values<IndexRow>(
-      `SELECT m.ROWID, ${epochMsSql("m.date")}, j.chat_id, ${sender}, ${weight}, ${body} ${rows}`,
+      `SELECT m.ROWID, ${epochMsSql("m.date")}, j.chat_id, ${sender}, ${weight}, ${body}, ${files} ${rows}`,
       firstRowId,
     );
     this.blocks.set(number, this.build(firstRowId, found));
@@ -192,27 +200,27 @@ export class MessageIndex {
 
   private build(firstRowId: number, rows: IndexRow[]): Indexed {
     const { builder, locator } = this;
-    const decoded = (rowId: number): string => this.store.byRowId(rowId).slice(0, 1).map(searchableText).join();
-    const offsets = new Uint8Array(rows.length);
-    const dates = new Float64Array(rows.length);
-    const chats = new Int32Array(rows.length);
-    const senders = new Int32Array(rows.length);
-    let [weight, newest, oldest] = [0, 0, Number.POSITIVE_INFINITY];
     builder.reset();
-    for (let i = 0; i < rows.length; i++) {
-      const row = rows[i]!;
-      const body = row[5];
-      offsets[i] = row[0] - firstRowId;
-      dates[i] = row[1];
-      chats[i] = row[2];
-      senders[i] = row[3];
+    for (const { 0: rowId, 5: body, 6: files } of rows) {
+      if (typeof body === "string") builder.addText(files ? `${body} ${files}` : body);
+      else if (!body || !locator.locate(body))
+        builder.addText(this.store.byRowId(rowId).slice(0, 1).map(searchableText).join());
+      else if (files) builder.addText(`${utf8.decode(body.slice(locator.start, locator.end))} ${files}`);
+      else builder.addUtf8(body, locator.start, locator.end);
+    }
+    let [weight, newest, oldest] = [0, 0, Number.POSITIVE_INFINITY];
+    for (const row of rows) {
       weight += row[4];
       newest = Math.max(newest, row[1]);
       oldest = Math.min(oldest, row[1]);
-      if (typeof body === "string") builder.addText(body);
-      else if (body && locator.locate(body)) builder.addUtf8(body, locator.start, locator.end);
-      else builder.addText(decoded(row[0]));
     }
-    return { ...builder.finish(), weight, newest, oldest, firstRowId, offsets, dates, chats, senders };
+    const { text, starts, filter, pairs, laneSize, columns } = builder.finish(
+      rows.map((row) => row[0] - firstRowId),
+      rows.map((row) => row[1] - oldest),
+      rows.map((row) => row[2]),
+      rows.map((row) => row[3]),
+    );
+    const [offsets, ages, chats, senders] = columns as [Column, Column, Column, Column];
+    return { text, starts, filter, pairs, laneSize, weight, newest, oldest, firstRowId, offsets, ages, chats, senders };
   }
 }

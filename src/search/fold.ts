@@ -41,9 +41,12 @@ function foldCodePoint(codePoint: number): string {
 /** Text as search compares it: without case, accents, invisible characters or runs of white space. */
 export function fold(text: string): string {
   if (!/[^ -~]/.test(text)) return text.toLowerCase().replace(/ {2,}/g, " ");
-  let result = "";
-  for (const character of text.normalize("NFC")) result += foldCodePoint(character.codePointAt(0)!);
-  return result.replace(/\s+/g, " ");
+  const unusual = (character: string): string => foldCodePoint(character.codePointAt(0)!);
+  return text
+    .normalize("NFC")
+    .replace(/[^\0-\x7f]/gu, unusual)
+    .toLowerCase()
+    .replace(/\s{2,}|[^\S ]/g, " ");
 }
 
 /** A name as people mean it, for comparing one spelling with another. */
