@@ -96,6 +96,11 @@ export class TestMac extends SimulatedMac {
     this.messages.db.run("UPDATE chat SET is_filtered = 1 - is_filtered WHERE ROWID = 1");
   }
 
+  /** Resolves once the daemon has seen every row written so far. */
+  async caughtUp() {
+    await this.run(["status"]);
+  }
+
   /** Awaits something that is itself waiting for a timeout, with the clock running fast. */
   async hurry(promise) {
     const clock = setInterval(() => this.skip(2 * SECOND), 30);
