@@ -19,6 +19,7 @@ export function pathsIn(home: string = homedir()) {
     state: join(folder, "state.db"),
     socket: join(folder, "daemon.sock"),
     daemonLock: join(folder, "daemon.lock"),
+    hookLog: join(folder, "hooks.log"),
     snapshots: join(folder, "snapshots"),
     /** Its presence marks the home folder of a simulated Mac. */
     simulation: join(home, "simulated-mac.json"),

@@ -1,4 +1,6 @@
 /** Every command. Each loads only the code that it needs. */
+
+import { AGENT_COMMANDS } from "./agent-commands";
 import { type Command, client, dates, json, MANY, paging } from "./command";
 import { SETUP_COMMANDS } from "./setup-commands";
 
@@ -24,7 +26,11 @@ export const COMMANDS: Record<string, Command> = {
   mcp: {
     summary: "Serve MCP on stdio",
     example: "claude mcp add -s user imsgc -- imsgc mcp",
-    options: { ...client, name: { value: "NAME", help: "The agent's name on the phone; its folder's by default" } },
+    options: {
+      ...client,
+      name: { value: "NAME", help: "The agent's name on the phone; its folder's by default" },
+      channel: { help: "Push commands into Claude Code, and relay its prompts" },
+    },
     load: async () => (await serving()).mcp,
   },
   chats: {
@@ -112,6 +118,7 @@ export const COMMANDS: Record<string, Command> = {
     },
     load: async () => (await writing()).notify,
   },
+  ...AGENT_COMMANDS,
   status: {
     summary: "Show the agents and what is waiting",
     example: "imsgc status",

@@ -5,10 +5,11 @@ import { pathsIn } from "../paths";
 import type { Handler } from "./command";
 import { isTerminal, print, say } from "./terminal";
 
-export const mcp: Handler = async ({ text }) => {
+export const mcp: Handler = async ({ text, flag }) => {
   if (isTerminal(0)) say("Speaking MCP on stdin and stdout. This is for an agent to start; see `imsgc mcp --help`.");
   using daemon = new DaemonClient({ role: "agent", name: text("name"), client: text("client") });
-  await (await import("../mcp/stdio")).serveOverStdio(daemon);
+  if (flag("channel")) await (await import("../mcp/channel")).serveChannel(daemon);
+  else await (await import("../mcp/stdio")).serveOverStdio(daemon);
   return 0;
 };
 

@@ -3,6 +3,7 @@ import { MINUTE, SECOND } from "../time";
 import type { Asked } from "../tools/ask";
 import type { Handler, Invocation } from "./command";
 import { connect, report } from "./daemon-access";
+import { notifyAsHook } from "./hook";
 import { printProblem, safe, safeLine, say, shortDate } from "./terminal";
 
 /** Exits 0 only for what has gone or will go by itself. */
@@ -38,6 +39,7 @@ export const send: Handler = async (invocation) => {
 };
 
 export const notify: Handler = async (invocation) => {
+  if (await notifyAsHook(invocation)) return 0;
   const { text } = invocation;
   const args = { outcome: text("outcome") ?? "done", task: text("task") ?? "", detail: text("detail") };
   return reportReceipt(invocation, await connect(invocation).tool("imessage_notify", args));

@@ -40,6 +40,10 @@ export interface Agent extends Omit<Introduction, "ageMs"> {
   stopped: number;
   /** When its present turn began, if hooks report its turns. */
   turnAt: number | null;
+  /** A hook has reported the start of one of its turns. */
+  hooked: number;
+  /** It is `imsgc work`. */
+  worker: number;
 }
 
 export const STOPPED: Problem = {
@@ -61,6 +65,11 @@ export function originOf({ id, name, folder, client, transport }: Agent, tool?: 
   return { agent: id, name, folder, client, transport, tool };
 }
 
+/** The session of an agent that is known through its hooks alone. */
+export function hookSession(host: number, folder: string): string {
+  return `hooks of ${host} in ${folder}`;
+}
+
 function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);
@@ -80,7 +89,10 @@ export class Agents {
 
   join({ ageMs, name: chosen, ...hello }: Introduction): Agent {
     const baseName = agentName(chosen, hello.folder);
-    const others = this.present().filter(({ session }) => session !== hello.session);
+    // Its hooks may have spoken before its MCP server did.
+    const isSame = ({ session }: Agent): boolean =>
+      session === hello.session || (hello.role === "agent" && session === hookSession(hello.parent, hello.folder));
+    const others = this.present().filter((agent) => !isSame(agent));
     const isFree = (name: string): boolean =>
       !RESERVED_NAMES.includes(name) && !others.some((other) => other.name === name);
     const sameWork = (agent: Agent): boolean =>
@@ -88,15 +100,26 @@ export class Agents {
       agent.folder === hello.folder &&
       agent.client === hello.client &&
       isFree(agent.name);
-    const own = this.state.one<Agent>("SELECT * FROM agents WHERE session = ?", hello.session);
+    const own =
+      this.state.one<Agent>("SELECT * FROM agents WHERE session = ?", hello.session) ?? this.present().find(isSame);
     const earlier = own ?? (hello.role === "agent" ? this.recentlyGone().find(sameWork) : undefined);
     let name = earlier?.name ?? baseName;
     for (let n = 2; hello.role === "agent" && !isFree(name); n++) name = `${baseName}-${n}`;
     if (earlier) {
       this.state.run(
-        `UPDATE agents SET name = ?, session = ?, pid = ?, parent = ?, transport = ?, goneAt = NULL,
-           stopped = stopped * ?7, turnAt = CASE WHEN ?7 THEN turnAt END WHERE id = ?6`,
-        ...[name, hello.session, hello.pid, hello.parent, hello.transport, earlier.id, Number(earlier === own)],
+        `UPDATE agents SET name = ?1, session = ?2, pid = ?3, parent = ?4, transport = ?5, client = ?8, goneAt = NULL,
+           stopped = stopped * ?7, worker = worker * ?7, hooked = hooked * ?7, 
+           turnAt = CASE WHEN ?7 THEN turnAt END WHERE id = ?6`,
+        ...[
+          name,
+          hello.session,
+          hello.pid,
+          hello.parent,
+          hello.transport,
+          earlier.id,
+          Number(earlier === own),
+          hello.client,
+        ],
       );
       return this.get(earlier.id)!;
     }
@@ -135,8 +158,8 @@ export class Agents {
       .filter(({ name }) => !taken.includes(name) && taken.push(name));
   }
 
-  setStopped(id: number, stopped: boolean): void {
-    this.state.run("UPDATE agents SET stopped = ? WHERE id = ?", Number(stopped), id);
+  update(id: number, changes: Partial<Pick<Agent, "stopped" | "turnAt" | "hooked" | "worker">>): void {
+    this.state.update("agents", ["id", id], changes);
   }
 
   /** Marks the agent as listening until the result is disposed of. */
@@ -153,7 +176,7 @@ export class Agents {
 
   isListening(agent: Agent): boolean {
     const justPolled = this.now() - (this.listeners.get(agent.id)?.lastAt ?? 0) < BETWEEN_POLLS_MS;
-    return !agent.goneAt && (this.isWaiting(agent) || justPolled);
+    return !agent.goneAt && (this.isWaiting(agent) || justPolled || agent.turnAt !== null || agent.worker === 1);
   }
 
   prune(): void {

@@ -12,6 +12,7 @@ import { Courier } from "./courier";
 import { Deliveries } from "./deliveries";
 import { dispatch } from "./dispatch";
 import { expireDrafts, promptForDraft, reportDraft } from "./drafts";
+import { followUpInstructions, LONGEST_QUEUE_MS } from "./follow-up";
 import type { Access, Guard } from "./guard";
 import { releaseHeld } from "./held";
 import { Inbox } from "./inbox";
@@ -19,8 +20,8 @@ import { Instructions } from "./instructions";
 import { Outbox } from "./outbox";
 import { Post } from "./post";
 import { Questions } from "./questions";
-import { watchInstructions } from "./routing";
 import type { State } from "./state";
+import { Turns } from "./turns";
 
 /** A project's policy can change unannounced, so what it holds is judged again this often. */
 const REJUDGE_MS = 5 * SECOND;
@@ -38,6 +39,7 @@ export class Conversation {
   readonly instructions: Instructions;
   readonly inbox: Inbox;
   readonly deliveries = new Deliveries(this);
+  readonly turns = new Turns(this);
   private seen: { rules?: Rules; pause?: Pause; revision?: number; clockOffset: number } = { clockOffset: 0 };
   private last = { rejudged: 0, pruned: 0 };
 
@@ -124,7 +126,7 @@ export class Conversation {
         this.questions.expire();
         expireDrafts(this);
         releaseHeld(this, rejudge);
-        if (informed && !rules.fault) watchInstructions(this);
+        if (informed && !rules.fault) followUpInstructions(this);
       }
       if (Math.abs(now - this.last.pruned) > MINUTE) this.prune(rules, now);
       this.state.scrub();
@@ -140,9 +142,11 @@ export class Conversation {
   /** Whether anything is waiting that needs the daemon to stay. */
   isHolding(): boolean {
     const sql = `SELECT EXISTS (SELECT 1 FROM outbox WHERE status IN ('needs_approval', 'held', 'queued', 'sending'))
-      OR EXISTS (SELECT 1 FROM questions WHERE status = 'open') OR EXISTS (SELECT 1 FROM unsettled WHERE since > ?)
-      OR EXISTS (SELECT 1 FROM instructions WHERE status IN ('asking', 'waiting')) AS holding`;
-    return this.state.one<{ holding: number }>(sql, this.guard.now() - MINUTE)!.holding === 1;
+      OR EXISTS (SELECT 1 FROM questions WHERE status = 'open') OR EXISTS (SELECT 1 FROM unsettled WHERE since > ?1 - ${MINUTE})
+      OR EXISTS (SELECT 1 FROM instructions WHERE status IN ('asking', 'waiting'))
+      OR EXISTS (SELECT 1 FROM instructions WHERE status = 'taken' AND NOT answered AND takenAt > ?1 - ${LONGEST_QUEUE_MS})
+      AS holding`;
+    return this.state.one<{ holding: number }>(sql, this.guard.now())!.holding === 1;
   }
 
   /** Undoes the effects of a result that never reached its caller. */

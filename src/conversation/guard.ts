@@ -22,6 +22,8 @@ export interface Origin {
   transport: Transport;
   /** Absent for a one-off command in a shell. */
   agent?: number;
+  /** It runs inside a task of `imsgc work`, and speaks as that agent but takes none of its commands. */
+  guest?: true;
   tool?: string;
 }
 

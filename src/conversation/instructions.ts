@@ -1,6 +1,7 @@
 import type { Chat } from "../messages/directory";
 import type { Message } from "../messages/message";
 import { DAY, MINUTE } from "../time";
+import { FRESH_MS } from "./gates";
 import type { State } from "./state";
 
 /** How long an instruction waits for the other rows of the same message. */
@@ -24,6 +25,9 @@ export interface Instruction {
   told: number;
   takenAt: number | null;
   answered: number;
+  expiresAt: number;
+  /** It was pushed down a channel, which gives no sign of having been heard. */
+  unconfirmed: number;
 }
 
 export class Instructions {
@@ -42,6 +46,7 @@ export class Instructions {
       guid: message.guid,
       chat: chat.key,
       at: message.at,
+      expiresAt: message.at + FRESH_MS,
       parts: JSON.stringify(parts),
       ...fields,
     });
@@ -64,8 +69,7 @@ export class Instructions {
   }
 
   update(guid: string, changes: Partial<Instruction & { call: string }>): void {
-    const assignments = Object.keys(changes).map((column) => `${column} = ?`);
-    this.state.run(`UPDATE instructions SET ${assignments} WHERE guid = ?`, ...Object.values(changes), guid);
+    this.state.update("instructions", ["guid", guid], changes);
   }
 
   /** For a call whose result never reached the agent. */

@@ -119,6 +119,10 @@ export class Outbox {
     return this.where("status = ? ORDER BY id", status);
   }
 
+  lastId(): number {
+    return this.state.one<{ id: number }>("SELECT ifnull(max(id), 0) AS id FROM outbox")!.id;
+  }
+
   count(status: Status): number {
     return this.state.one<{ n: number }>("SELECT count(*) AS n FROM outbox WHERE status = ?", status)!.n;
   }

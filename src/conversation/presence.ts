@@ -47,6 +47,8 @@ export function presence(conversation: Conversation, withText: boolean): Presenc
 }
 
 function taskOf(conversation: Conversation, agent: Agent): string | undefined {
+  const reported = conversation.turns.taskOf(agent);
+  if (reported) return oneLine(reported, 200);
   const taken = conversation.instructions.lastTakenBy(agent.id);
   if (!taken || conversation.guard.access(originOf(agent)).halt) return undefined;
   const order = readOrder(conversation, taken, agent);

@@ -110,9 +110,10 @@ function stop(
   chat: Chat,
 ): void {
   for (const { id } of targets) {
-    agents.setStopped(id, true);
+    agents.update(id, { stopped: 1 });
     for (const { guid } of instructions.where("status = 'waiting' AND agent = ?", id))
       instructions.update(guid, { status: "dropped" });
+    instructions.markAnswered(id, () => true);
     for (const draft of outbox.withStatus("needs_approval"))
       if (draft.origin?.agent === id) courier.conclude(draft, "failed", STOPPED);
     for (const question of questions.where("status = 'open' AND agent = ?", id)) questions.close(question, "cancelled");
@@ -169,7 +170,7 @@ export function joinInstruction(conversation: Conversation, { message, chat, acc
   return true;
 }
 
-function chatOf({ guard }: Conversation, key: string): Chat | undefined {
+export function chatOf({ guard }: Conversation, key: string): Chat | undefined {
   const { scope } = guard.access();
   const chats = scope.directory.byKey.get(key);
   return chats?.find((chat) => chats.length === 1 || !scope.store.usesSms(chat));
@@ -204,10 +205,10 @@ export function takeInstructions(conversation: Conversation, agent: Agent, call:
   const { instructions, agents, guard } = conversation;
   const now = guard.now();
   const waiting = instructions.where(
-    "status = 'waiting' AND (agent = ? OR agent IS NULL AND at > ?) AND at > ? ORDER BY at",
+    "status = 'waiting' AND (agent = ? OR agent IS NULL AND at > ?) AND expiresAt > ? ORDER BY at",
     agent.id,
     agent.since,
-    now - FRESH_MS,
+    now,
   );
   const orders: Order[] = [];
   for (const instruction of waiting) {
@@ -221,49 +222,16 @@ export function takeInstructions(conversation: Conversation, agent: Agent, call:
       .access(originOf(agent, "command"))
       .record({ chat: chatOf(conversation, instruction.chat)?.guid, result: "delivered" });
     instructions.update(instruction.guid, { status: "taken", agent: agent.id, takenAt: now, call });
-    agents.setStopped(agent.id, false);
+    agents.update(agent.id, { stopped: 0 });
     orders.push(order);
   }
   return orders;
 }
 
-function drop(conversation: Conversation, instruction: Instruction, words: string): void {
+export function drop(conversation: Conversation, instruction: Instruction, words: string): void {
   const chat = chatOf(conversation, instruction.chat);
   conversation.state.transaction(() => {
     conversation.instructions.update(instruction.guid, { status: "dropped" });
     if (chat) conversation.post.say("reply", words, chat);
   });
-}
-
-/** No command is dropped in silence: its sender hears when it has to wait, and again if it runs out of time. */
-export function watchInstructions(conversation: Conversation): void {
-  const { instructions, agents, post, guard, state } = conversation;
-  for (const instruction of instructions.undelivered()) {
-    const agent = agents.get(instruction.agent);
-    const chat = chatOf(conversation, instruction.chat);
-    if (guard.now() - instruction.at >= FRESH_MS) {
-      drop(
-        conversation,
-        instruction,
-        `${agent?.name ?? "No agent"} ${agent ? "did not take" : "took"} your command within ten minutes, so it was dropped.`,
-      );
-    } else if (
-      instruction.status === "waiting" &&
-      !instruction.told &&
-      guard.now() >= instruction.readyAt + 200 &&
-      chat
-    ) {
-      const present = agents.present().filter(({ id, since }) => (agent ? id === agent.id : since < instruction.at));
-      if (present.some((one) => agents.isListening(one))) continue;
-      const why = present[0]
-        ? `${present[0].name} is busy or not listening`
-        : agent
-          ? `${agent.name} is gone`
-          : "no agent is running";
-      state.transaction(() => {
-        instructions.update(instruction.guid, { told: 1 });
-        post.say("reply", `Not delivered yet: ${why}. The command is kept for ten minutes.`, chat);
-      });
-    }
-  }
 }

@@ -10,7 +10,8 @@ const MIGRATIONS = [
    CREATE TABLE agents (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, baseName TEXT NOT NULL,
      role TEXT NOT NULL, folder TEXT NOT NULL, client TEXT NOT NULL, transport TEXT NOT NULL, session TEXT NOT NULL,
      pid INTEGER NOT NULL, parent INTEGER NOT NULL, since INTEGER NOT NULL, startSeq INTEGER NOT NULL, goneAt INTEGER,
-     stopped INTEGER NOT NULL DEFAULT 0, turnAt INTEGER);
+     stopped INTEGER NOT NULL DEFAULT 0, turnAt INTEGER, hooked INTEGER NOT NULL DEFAULT 0,
+     worker INTEGER NOT NULL DEFAULT 0);
    CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, status TEXT NOT NULL, origin TEXT,
      chat TEXT NOT NULL, chatGuid TEXT NOT NULL, letter TEXT, digest TEXT NOT NULL, wording TEXT, call TEXT, idempotencyKey TEXT,
      token TEXT UNIQUE, approved INTEGER NOT NULL DEFAULT 0, returned INTEGER NOT NULL DEFAULT 0,
@@ -37,7 +38,8 @@ const MIGRATIONS = [
    CREATE INDEX deliveries_call ON deliveries (call);
    CREATE TABLE instructions (guid TEXT PRIMARY KEY, verb TEXT NOT NULL, chat TEXT NOT NULL, at INTEGER NOT NULL,
      parts TEXT NOT NULL, status TEXT NOT NULL, agent INTEGER, readyAt INTEGER NOT NULL,
-     told INTEGER NOT NULL DEFAULT 0, call TEXT, takenAt INTEGER, answered INTEGER NOT NULL DEFAULT 0);
+     told INTEGER NOT NULL DEFAULT 0, call TEXT, takenAt INTEGER, answered INTEGER NOT NULL DEFAULT 0,
+     expiresAt INTEGER NOT NULL, unconfirmed INTEGER NOT NULL DEFAULT 0);
    CREATE INDEX instructions_status ON instructions (status);
    CREATE INDEX instructions_agent ON instructions (agent, takenAt);
    CREATE TABLE questions (code TEXT PRIMARY KEY, kind TEXT NOT NULL, agent INTEGER, asker TEXT NOT NULL,
@@ -81,6 +83,12 @@ export class State {
     const columns = Object.keys(row).filter((column) => row[column] !== undefined);
     const sql = `INSERT INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`;
     return this.run(sql, ...columns.map((column) => row[column])).id;
+  }
+
+  /** `key` is the column and value that pick the row. */
+  update(table: string, key: [string, Param], changes: Record<string, Param>): void {
+    const assignments = Object.keys(changes).map((column) => `${column} = ?`);
+    this.run(`UPDATE ${table} SET ${assignments} WHERE ${key[0]} = ?`, ...Object.values(changes), key[1]);
   }
 
   transaction<T>(work: () => T): T {

@@ -4,11 +4,12 @@ import { VERBS, type Verb, verbs } from "../policy/remote-fields";
 import { duration, HOUR } from "../time";
 import { plural } from "../units";
 import { ANY_AGENT, type Command } from "./command-syntax";
-import { fitted, ruleValues } from "./compose";
+import { ruleValues, shortened } from "./compose";
 import type { Conversation } from "./conversation";
 import { explainGate, prefixesFor } from "./gates";
 import type { Arrival, Incoming } from "./inbox";
 import { type Presence, presence } from "./presence";
+import { withoutSecrets } from "./secrets";
 
 const HELP: Record<Verb, string> = {
   do: "do TASK: give an agent work",
@@ -50,7 +51,9 @@ export const DAEMON_VERBS: Record<Exclude<Verb, "do" | "stop">, Answer> = {
     // Projects, tasks and other agents are the owner's business.
     if (!chat.address && shown.length > 1) return "Several agents are running, so name one.";
     const lines = shown.map((agent) =>
-      isPrivate ? describe(agent, (text) => fitted(access, chat, text, 60)) : `${agent.name}: ${agent.state}`,
+      isPrivate
+        ? describe(agent, (text) => shortened(withoutSecrets(access, chat, text), 60))
+        : `${agent.name}: ${agent.state}`,
     );
     if (lines.length === 0) lines.push(named ? "No agent has that name." : "No agent is running.");
     if (conversation.guard.access().pause) lines.unshift("⏸ Paused.");

@@ -105,8 +105,8 @@ export class DaemonClient {
     return this.request({ id, method: "tool", name, args });
   }
 
-  control<Result>(name: string, args?: unknown): Promise<Result> {
-    return this.request({ id: this.newCallId(), method: "control", name, args });
+  control<Result>(name: string, args?: unknown, id = this.newCallId()): Promise<Result> {
+    return this.request({ id, method: "control", name, args });
   }
 
   list<Result>(): Promise<Result> {

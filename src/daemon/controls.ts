@@ -1,31 +1,18 @@
-/** The owner's commands. They are not tools: no MCP client can reach them, and they work while all else is refused. */
+/** The owner's commands. They work while all else is refused. */
 import { z } from "zod";
 import { needsApproval } from "../conversation/clearance";
 import { approveDraft, openDraft, rejectDraft } from "../conversation/drafts";
-import type { Origin } from "../conversation/guard";
 import { bearersByName, pinnedChats } from "../conversation/pins";
-import type { Call } from "../conversation/post";
 import { presence } from "../conversation/presence";
 import { ImsgcError, invalidInput, needsTerminal, problemOf } from "../errors";
 import { explain, namesIn } from "../policy/policy";
 import { sealedText } from "../policy/seal";
 import { foldName } from "../search/fold";
 import { DAY, isoDate } from "../time";
-import { parseInput } from "../tools/registry";
 import { recipientOf, sendInput, wordsOf } from "../tools/send";
-import type { Services } from "../tools/tool";
 import { version } from "../version";
-import type { Hello } from "./protocol";
-
-export interface ControlContext extends Services {
-  origin: Origin;
-  hello: Hello;
-  call: Call;
-}
-
-function control<Input, Result>(input: z.ZodType<Input>, run: (input: Input, context: ControlContext) => Result) {
-  return (args: unknown, context: ControlContext): Result => run(parseInput({ input }, args), context);
-}
+import { AGENT_CONTROLS } from "./agent-controls";
+import { type ControlContext, control } from "./control";
 
 const nothing = z.strictObject({});
 const token = z.strictObject({ token: z.string().max(200) });
@@ -47,6 +34,8 @@ function refuseUnderSeal(context: ControlContext, message: string, fix: string):
 }
 
 export const CONTROLS = {
+  ...AGENT_CONTROLS,
+
   status: control(nothing, (_, context) => {
     const { conversation, origin } = context;
     const { guard, outbox, questions } = conversation;

@@ -37,6 +37,7 @@ export class Server {
           socket.data = new Session(
             new Wire(socket, MAX_REQUEST_BYTES),
             () => this.services(),
+            system,
             () => void this.stop(),
           );
           this.sessions.add(socket.data);
@@ -79,7 +80,7 @@ export class Server {
       const rules = conversation.tick();
       if (due || rules !== this.reviewed.rules) for (const session of this.sessions) session.reviewRules();
       this.reviewed.rules = rules;
-      if (due && conversation.isHolding()) this.lastNeeded = now;
+      if (due && (conversation.isHolding() || conversation.agents.present().length > 0)) this.lastNeeded = now;
     } catch {
       // Each call reports the same fault, with its fix.
     }

@@ -3,11 +3,13 @@ import { z } from "zod";
 import { agentName, originOf } from "../conversation/agents";
 import type { Origin } from "../conversation/guard";
 import { invalidInput, problemOf } from "../errors";
+import type { System } from "../macos/system";
 import type { Rules } from "../policy/layers";
 import { callTool, toolsFor } from "../tools/registry";
 import type { Services } from "../tools/tool";
 import { version } from "../version";
 import { runControl } from "./controls";
+import { findWorker } from "./kinship";
 import type { ClientLine, DaemonLine, Hello, Wire } from "./protocol";
 
 const MAX_CALLS_AT_ONCE = 64;
@@ -40,6 +42,7 @@ export class Session {
     readonly wire: Wire,
     /** Throws while the daemon's own files are unusable; each call then gets that error. */
     private readonly services: () => Services,
+    private readonly system: System,
     private readonly stop: () => void,
   ) {}
 
@@ -84,7 +87,7 @@ export class Session {
   /** When the daemon itself is stopping, its agents are still there. */
   end(agentLeft: boolean): void {
     for (const controller of this.calls.values()) controller.abort();
-    if (!agentLeft || !this.origin?.agent) return;
+    if (!agentLeft || !this.origin?.agent || this.origin.guest) return;
     const { agents, deliveries } = this.services().conversation;
     agents.leave(this.hello!.session);
     deliveries.forget(this.origin.agent);
@@ -101,7 +104,7 @@ export class Session {
   private async answer(line: ClientLine, call: { id: string; signal: AbortSignal }): Promise<unknown> {
     switch (line.method) {
       case "hello":
-        if (line.version === version) this.greet(helloSchema.parse(line.hello));
+        if (line.version === version) await this.greet(helloSchema.parse(line.hello));
         return { version, pid: process.pid };
       case "list": {
         const tools = this.tools();
@@ -113,6 +116,7 @@ export class Session {
       case "control":
         return runControl(line.name, line.args, {
           ...this.services(),
+          system: this.system,
           origin: this.caller(),
           hello: this.hello!,
           call,
@@ -122,13 +126,18 @@ export class Session {
     }
   }
 
-  private greet(hello: Hello): void {
+  private async greet(hello: Hello): Promise<void> {
     const { conversation } = this.services();
     const { terminal, role, ...introduction } = hello;
     const { folder, client, transport } = hello;
     this.hello = hello;
     if (role === "command") {
       this.origin = { name: agentName(hello.name, folder), folder, client, transport };
+      return;
+    }
+    const worker = role === "agent" ? await findWorker(conversation.agents, this.system, hello) : undefined;
+    if (worker) {
+      this.origin = { ...originOf(worker), folder, client, transport, guest: true };
       return;
     }
     // What came before this agent must be journalled first, or it would count as new.

@@ -28,6 +28,7 @@ export interface Simulation {
   /** `live file` is SQLite refusing a database that can still be copied. */
   diskAccess?: "denied" | "live file refused";
   sudoFails?: boolean;
+  atKeyboard?: boolean;
 }
 
 export function readSimulation(paths: Paths): Simulation {

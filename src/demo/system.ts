@@ -1,5 +1,7 @@
 import { join } from "node:path";
+import { IOREG } from "../macos/keyboard";
 import { OSASCRIPT } from "../macos/osascript";
+import { PS } from "../macos/processes";
 import { realSystem, type System } from "../macos/system";
 import { isWithin, type Paths } from "../paths";
 import { SUDO } from "../policy/seal";
@@ -11,7 +13,7 @@ function failure(code: string, message: string): Error {
   return Object.assign(new Error(message), { code });
 }
 
-/** A Mac that exists only in a marked home folder. It starts no program of Apple's and opens no real database. */
+/** A Mac that exists only in a marked home folder. It sends nothing and opens no real database. */
 export function simulatedSystem(paths: Paths): System {
   let simulation = readSimulation(paths);
   const current = (): typeof simulation => {
@@ -28,6 +30,10 @@ export function simulatedSystem(paths: Paths): System {
     locks: { folder: join(paths.home, "etc/imsgc"), uid: process.getuid!() },
     async run(program, args, options) {
       if (program === OSASCRIPT) return osascript(paths, args, options, now);
+      if (program === IOREG)
+        return { exitCode: 0, stdout: `    "HIDIdleTime" = ${current().atKeyboard ? 2e9 : 900e9}\n`, stderr: "" };
+      // Processes are real even here.
+      if (program === PS) return realSystem.run(program, args, options);
       if (program !== SUDO) throw failure("ENOENT", `${program} is not on the simulated Mac`);
       if (current().sudoFails) return { exitCode: 1, stdout: "", stderr: "sudo: 3 incorrect password attempts\n" };
       const [command, ...rest] = args.slice(args.findIndex((arg) => !arg.startsWith("-")));

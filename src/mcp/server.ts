@@ -31,11 +31,14 @@ export class McpFrontEnd {
 
   constructor(private readonly daemon: DaemonClient) {}
 
-  createServer(): Server {
+  createServer(extra?: { experimental: Record<string, Record<string, never>>; instructions: string }): Server {
     const { daemon } = this;
     const server = new Server(
       { name: "imsgc", version },
-      { capabilities: { tools: { listChanged: true } }, instructions: INSTRUCTIONS },
+      {
+        capabilities: { tools: { listChanged: true }, experimental: extra?.experimental },
+        instructions: extra ? `${INSTRUCTIONS}\n${extra.instructions}` : INSTRUCTIONS,
+      },
     );
     // An agent is there, and its inbox starts, from when it connects.
     server.oninitialized = () => void daemon.connect().catch(() => {});

@@ -21,7 +21,7 @@ export const COMMON_SECRETS = [
   "://[^\\s:@/]+:[^\\s:@/]{6,}@",
 ];
 
-export function parsePattern(text: string, context: ParseContext): Pattern {
+export function parsePattern(text: string, context: Pick<ParseContext, "spend">): Pattern {
   if (text === "" || text.length > MAX_PATTERN_LENGTH) {
     throw new BadValue(`has a pattern that is empty or over ${MAX_PATTERN_LENGTH} characters`, "Remove or split it.");
   }

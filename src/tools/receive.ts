@@ -63,7 +63,7 @@ export const receive = tool({
       const chats = watched === "all readable" ? undefined : watched;
       return state.transaction(() => {
         const orders =
-          agent.role === "agent"
+          agent.role === "agent" && !origin.guest
             ? takeInstructions(conversation, agent, call.id, Math.min(input.limit, MAX_ORDERS))
             : [];
         const room = input.limit - orders.length;

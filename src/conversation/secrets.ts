@@ -1,0 +1,15 @@
+import type { Chat } from "../messages/directory";
+import { COMMON_SECRETS, HIDDEN, mask, type Pattern, parsePattern } from "../policy/patterns";
+import { masked } from "./compose";
+import type { Access } from "./guard";
+
+const NAMED_SECRET =
+  /(\b(?:Bearer|Basic) +(?=[\w+/=.~-]{16})|(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key)\w{0,20}["']?(?:=|: ?)["']?(?=[\w+/=.~-]{6})|--(?:token|password|api-key) +["']?)[\w+/=.~@!%^*-]+/gi;
+
+let common: Pattern[] | undefined;
+
+/** For commands, edits and answers that imsgc passes on unasked: hides the usual secrets whatever the policy lists. */
+export function withoutSecrets(access: Access, chat: Chat, text: string): string {
+  common ??= COMMON_SECRETS.map((source) => parsePattern(source, { spend() {} }));
+  return mask(common, masked(access, chat, text)).replace(NAMED_SECRET, `$1${HIDDEN}`);
+}
