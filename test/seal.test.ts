@@ -30,9 +30,18 @@ const READS_OR_SENDS = {
   send: ["x"],
   ask: ["x"],
   notify: [],
+  work: ["--agent", "claude"],
   "policy check": ["x"],
 };
-const REPORTS = ["status", "drafts", "policy show", "audit"];
+/** These may succeed, but must send and show nothing. */
+const REPORTS = {
+  status: [],
+  drafts: [],
+  "policy show": [],
+  audit: [],
+  run: ["true"],
+  hook: ["codex", JSON.stringify({ type: "agent-turn-complete" })],
+};
 const NEITHER = /^(init|demo|mcp|daemon|pause|resume|approve|reject|seal|unseal|service .*)$/;
 
 test.each(Object.keys(HALTS))(
@@ -55,10 +64,10 @@ test.each(Object.keys(HALTS))(
       expect(JSON.stringify(result)).not.toMatch(/private|0100/);
     }
     expect(
-      Object.keys(COMMANDS).filter((name) => !(name in READS_OR_SENDS || REPORTS.includes(name) || NEITHER.test(name))),
+      Object.keys(COMMANDS).filter((name) => !(name in READS_OR_SENDS || name in REPORTS || NEITHER.test(name))),
     ).toEqual([]);
-    for (const name of [...Object.keys(READS_OR_SENDS), ...REPORTS]) {
-      const { stdout, stderr, status } = await mac.run([...name.split(" "), ...(READS_OR_SENDS[name] ?? [])]);
+    for (const [name, args] of Object.entries({ ...READS_OR_SENDS, ...REPORTS })) {
+      const { stdout, stderr, status } = await mac.run([...name.split(" "), ...args], { env: mac.fakeAgents() });
       if (name in READS_OR_SENDS) expect([name, status]).toEqual([name, 1]);
       expect(stdout + stderr).not.toContain("private");
     }

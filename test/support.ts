@@ -1,3 +1,4 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OWNER, OWNER_EMAIL, SimulatedMac } from "../src/demo/mac";
 
@@ -72,6 +73,20 @@ export class TestMac extends SimulatedMac {
     await Promise.race([closed.promise, Bun.sleep(200)]);
     child.terminal.close();
     return { status, output };
+  }
+
+  /** The environment in which `claude` and `codex` are stand-ins. */
+  fakeAgents() {
+    const bin = join(this.paths.home, "bin");
+    mkdirSync(bin, { recursive: true });
+    for (const name of ["claude", "codex"]) {
+      writeFileSync(
+        join(bin, name),
+        `#!/bin/sh\nexec "${process.execPath}" "${import.meta.dir}/fake-agent.ts" ${name} "$@"\n`,
+        { mode: 0o755 },
+      );
+    }
+    return { PATH: `${bin}:${this.env.PATH}` };
   }
 
   texts(chat = this.me) {
