@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { ImsgcError } from "../errors";
+import { servicePaths } from "../macos/service-paths";
 import { type Paths, pathsIn } from "../paths";
 import { version } from "../version";
 import {
@@ -9,6 +10,7 @@ import {
   type DaemonLine,
   type Hello,
   MAX_REQUEST_BYTES,
+  PROTOCOL,
   tooLarge,
   Wire,
 } from "./protocol";
@@ -154,21 +156,31 @@ export class DaemonClient {
     for (let replaced = false; ; replaced = true) {
       const connection = (await Connection.open(this.paths.socket)) ?? (await startDaemon(this.paths));
       connection.onEvent = (event) => this.onEvent(event);
-      const answer = await connection
-        .request({ id: "hello", method: "hello", version, hello: this.hello() })
-        .catch((error) => {
-          connection.close();
-          throw error;
-        });
-      const { version: theirs } = answer as { version: string };
+      const { version: theirs, protocol } = await this.greet(connection, version);
       if (theirs === version) return connection;
-      if (replaced || Bun.semver.order(theirs, version) >= 0) {
+      const older = Bun.semver.order(theirs, version) < 0;
+      // launchd would only start the same old copy again.
+      if (older && !replaced && !hasService(this.paths)) await stop(connection);
+      else if (protocol === PROTOCOL) {
+        await this.greet(connection, theirs);
+        return connection;
+      } else {
         connection.close();
         throw new ImsgcError("version_mismatch", `The running daemon is imsgc ${theirs}, and this is ${version}`, {
-          fix: "Restart this program so that it uses the newer imsgc, or run `imsgc service stop`.",
+          fix: older ? "Run `imsgc service restart`." : "Restart this program so that it uses the newer imsgc.",
         });
       }
-      await stop(connection);
+    }
+  }
+
+  /** A daemon serves only a client that greets it with the daemon's own version. */
+  private async greet(connection: Connection, as: string): Promise<{ version: string; protocol?: number }> {
+    try {
+      const answer = await connection.request({ id: "hello", method: "hello", version: as, hello: this.hello() });
+      return answer as { version: string };
+    } catch (error) {
+      connection.close();
+      throw error;
     }
   }
 
@@ -208,9 +220,18 @@ export function ownCommand(): string[] {
   return Bun.main.startsWith("/$bunfs/") ? [process.execPath] : [process.execPath, Bun.main];
 }
 
+export function hasService(paths: Paths): boolean {
+  return existsSync(servicePaths(paths).plist);
+}
+
+/** A daemon that a client started would have that client's permissions, so with a service only launchd starts one. */
+function startCommand(paths: Paths): string[] {
+  if (hasService(paths)) return [...ownCommand(), "service", "start"];
+  return [...ownCommand(), ...(existsSync(paths.simulation) ? ["demo", "--daemon"] : ["daemon"])];
+}
+
 /** Racing clients may each start a daemon. All but one find the lock taken and exit. */
 async function startDaemon(paths: Paths): Promise<Connection> {
-  const command = [...ownCommand(), ...(existsSync(paths.simulation) ? ["demo", "--daemon"] : ["daemon"])];
   const env = { ...Object.fromEntries(DAEMON_ENVIRONMENT.map((name) => [name, process.env[name]])), HOME: paths.home };
   let child: Bun.Subprocess | undefined;
   let spawnedAt = 0;
@@ -218,7 +239,9 @@ async function startDaemon(paths: Paths): Promise<Connection> {
     if (child?.exitCode && child.exitCode !== ALREADY_RUNNING) break;
     // The daemon that held the lock may have been one that was stopping.
     if (!child || ((child.exitCode !== null || child.signalCode) && performance.now() - spawnedAt > 300)) {
-      child = Bun.spawn(command, { cwd: "/", env, detached: true, stdio: ["ignore", "ignore", "ignore"] });
+      // An upgrade can remove the binary of a client that is still running.
+      if (!existsSync(process.execPath)) break;
+      child = Bun.spawn(startCommand(paths), { cwd: "/", env, detached: true, stdio: ["ignore", "ignore", "ignore"] });
       child.unref();
       spawnedAt = performance.now();
     }
@@ -226,7 +249,10 @@ async function startDaemon(paths: Paths): Promise<Connection> {
     const connection = await Connection.open(paths.socket);
     if (connection) return connection;
   }
-  throw unavailable("The imsgc daemon did not start");
+  if (!hasService(paths)) throw unavailable("The imsgc daemon did not start");
+  throw new ImsgcError("service_unavailable", "The imsgc service did not start", {
+    fix: "Run `imsgc service restart` in a terminal. A sandboxed shell cannot reach it; use the MCP tools there.",
+  });
 }
 
 async function stop(connection: Connection): Promise<void> {

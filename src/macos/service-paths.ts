@@ -1,0 +1,28 @@
+import { basename, join } from "node:path";
+import type { Paths } from "../paths";
+
+export const SERVICE_LABEL = "imsgc.daemon";
+/** How the copy appears in System Settings. */
+export const SERVICE_NAME = "imsgc-service";
+export const SERVICE_VARIABLE = "IMSGC_SERVICE";
+
+export function servicePaths({ home, folder }: Paths) {
+  const own = join(folder, "service");
+  return {
+    plist: join(home, "Library/LaunchAgents", `${SERVICE_LABEL}.plist`),
+    folder: own,
+    /** macOS records a grant by this path, so it is the same in every release. */
+    binary: join(own, SERVICE_NAME),
+    /** Says which binary the copy was made from. */
+    origin: join(own, "origin"),
+  };
+}
+
+export function startedByLaunchd(): boolean {
+  return process.env[SERVICE_VARIABLE] === "1";
+}
+
+/** By the file's own name, since HOME can be set to anything. Under another name it has no grant. */
+export function isServiceCopy(): boolean {
+  return basename(process.execPath).toLowerCase() === SERVICE_NAME;
+}
