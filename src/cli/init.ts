@@ -1,52 +1,181 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { parseAddress } from "../addresses";
-import { invalidInput } from "../errors";
-import { abbreviateHome, pathsIn } from "../paths";
-import type { Handler } from "./command";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { DaemonClient, hasService } from "../daemon/client";
+import { ImsgcError, invalidInput } from "../errors";
+import { type Paths, pathsIn } from "../paths";
+import { Layers } from "../policy/layers";
+import { permits } from "../policy/policy";
+import { SETTINGS } from "../policy/settings";
+import { TomlDocument } from "../policy/toml-document";
+import type { Handler, Invocation } from "./command";
+import { registerAgents, unregisterAgents } from "./init-agents";
+import { blueBubblesTables, mailConfig, messagesConfig, READING, type Reading } from "./init-config";
+import * as mac from "./init-mac";
+import { Guide, withTilde } from "./init-prompts";
+import { systemFor } from "./seal";
+import { removeService } from "./service";
 import { isTerminal, print } from "./terminal";
 
-function firstConfig(handles: string[]): string {
-  return `# imsgc's policy. A change applies to the next request; \`imsgc policy show\` prints all of it.
-mode = "interactive"   # off | read | notify | interactive | full
+const USUAL_SERVER = "http://127.0.0.1:1234";
 
-[owner]
-handles = ${JSON.stringify(handles)}
-
-[chats]
-allow = ["me"]         # agents may read and write these; \`imsgc chats --all\` names the rest
-# read = ["*"]         # let them read more than they may write to
-# deny = ["Family*"]   # never these
-
-[content]
-# file_roots = ["~/Screenshots"]   # where attachments may come from
-
-[schedule]
-# quiet_hours = ["22:00-08:00"]
-`;
+interface Wishes {
+  owners?: string[];
+  reading?: Reading;
+  folders?: string[];
+  url?: string;
+  mailOnly: boolean;
+  blueBubbles: boolean;
 }
 
-export const init: Handler = async ({ list, flag }) => {
+export const init: Handler = async (invocation) => {
   const paths = pathsIn();
-  const file = abbreviateHome(paths.config, paths.home);
-  if (existsSync(paths.config))
-    return void print(`${file} already exists, and is left as it is. \`imsgc policy show\` prints its rules.`);
-  const asked =
-    !list("owner") && !flag("yes") && isTerminal(0)
-      ? prompt("Your iPhone's number, with its country code, or its email:")
-      : null;
-  const handles = (list("owner") ?? [asked ?? ""]).map((typed) => parseAddress(typed) ?? "");
-  if (!handles.every((handle) => /^\+|@/.test(handle))) {
+  const guide = new Guide(!invocation.flag("yes"));
+  const wishes = wishesOf(invocation);
+  if (guide.asks && !(isTerminal(0) && isTerminal(1))) {
+    throw new ImsgcError("needs_terminal", "`imsgc init` asks questions, and there is no terminal", {
+      fix: "Run it in a terminal, or add --yes, as in `imsgc init --yes --owner +12025550100`.",
+    });
+  }
+  if (invocation.flag("undo")) {
+    await unregisterAgents(guide, paths);
+    if (!hasService(paths) || guide.agrees("Remove the service?")) await removeService(paths);
+  } else {
+    if (!guide.asks && !wishes.owners && !wishes.mailOnly && !existsSync(paths.config))
+      throw invalidInput("With --yes, imsgc must be told who the owner is", "Add --owner, as in --owner +12025550100.");
+    using daemon = new DaemonClient({ role: "command", name: "imsgc", terminal: guide.asks });
+    await setUp({ guide, paths, system: await systemFor(paths), daemon }, wishes);
+    if (!guide.left.length) print("\nimsgc is set up. `imsgc doctor` checks it at any time.");
+  }
+  if (guide.left.length) {
+    guide.step("Left to do");
+    print(`${guide.left.map((what) => `- ${what}`).join("\n")}\nThen run \`imsgc init\` again.`);
+  }
+  return guide.failed ? 1 : 0;
+};
+
+function serverUrl(typed: string): string | undefined {
+  // The server's own examples put the password in the address, and it must not land in the config.
+  return SETTINGS["bluebubbles.url"].schema.safeParse(typed).success && !/[?@]/.test(typed) ? typed : undefined;
+}
+
+const URL_HINT = `Write it like ${USUAL_SERVER}, without the password.`;
+
+/** Everything is checked before anything is changed. */
+function wishesOf({ list, text, flag }: Invocation): Wishes {
+  const [mailOnly, blueBubbles] = [flag("mail-only"), flag("bluebubbles") || flag("url")];
+  if (mailOnly && (blueBubbles || flag("owner") || flag("read")))
+    throw invalidInput("--mail-only sets up no Messages", "Leave out --bluebubbles, --url, --owner and --read.");
+  const owners = list("owner")?.map((typed) => mac.ownerAddress(typed) ?? "");
+  if (owners?.includes("")) {
     throw invalidInput(
       "The owner must be a phone number with its country code, or an email",
       "For example: imsgc init --owner +12025550100",
     );
   }
-  mkdirSync(paths.folder, { recursive: true, mode: 0o700 });
-  writeFileSync(paths.config, firstConfig(handles), { mode: 0o600, flag: "wx" });
-  return void print(`Wrote ${file}. Agents may use only your own chat. Next:
+  const reading = READING.find((one) => one === text("read"));
+  if (flag("read") && !reading) throw invalidInput("--read is not one of its choices", "Give own, all or none.");
+  if (flag("url") && !serverUrl(text("url")!)) throw invalidInput("--url is not a server's address", URL_HINT);
+  return { owners, reading, folders: list("folder"), url: text("url"), mailOnly, blueBubbles };
+}
 
-1. Turn on your terminal in System Settings > Privacy & Security > Full Disk Access, and restart it.
-2. From your phone, text this Mac's Apple Account (yourself, if it is the same one).
-3. Run \`imsgc send hello\`, and allow the dialog that asks about Messages.
-4. Add the server to your agent: claude mcp add -s user imsgc -- ${process.execPath} mcp`);
-};
+async function setUp(setup: mac.Setup, wishes: Wishes): Promise<void> {
+  const { guide, paths, system, daemon } = setup;
+  const layers = new Layers(paths, system);
+  const isNew = !existsSync(paths.config);
+  const known = layers.rulesFor();
+  if (!isNew && known.fault) throw ImsgcError.from(known.fault);
+  const remote = wishes.blueBubbles || known.settings.raw["backend.read"] === "bluebubbles";
+  const mailOnly = wishes.mailOnly || (!isNew && known.settings.ownerHandles.length === 0);
+
+  let readable = remote;
+  if (!remote) {
+    await guide.attempt(() => mac.setUpService(setup));
+    readable = (await guide.attempt(() => mac.waitForDiskAccess(setup, mailOnly))) ?? false;
+  }
+  const canPair = guide.asks && readable && !remote && !layers.hasSeal();
+  const url = wishes.blueBubbles ? await askServer(setup, wishes, known.settings.raw["bluebubbles.url"]) : undefined;
+  if (isNew) {
+    const text = mailOnly ? mailConfig(askFolders(guide, wishes)) : await askMessages(setup, wishes, canPair, url);
+    layers.parseAsOwner(new TomlDocument("the new config", text));
+    writePrivate(paths, paths.config, text);
+    guide.done(`Wrote ${withTilde(paths.config)}. Its comments say how to allow more.`);
+  } else {
+    guide.step("Config");
+    guide.done(`${withTilde(paths.config)} already exists, and is left as it is.`);
+    const missing = wishes.owners?.filter((owner) => !known.settings.ownerHandles.includes(owner)) ?? [];
+    if (missing.length) guide.leave(addOwner(missing.join('", "')));
+    if (wishes.reading || wishes.folders) print("--read and --folder shape only a new config. Edit this one instead.");
+    if (url && url !== known.settings.raw["bluebubbles.url"])
+      guide.leave(`Put this in the config:\n${blueBubblesTables(url).trimEnd()}`);
+  }
+
+  const { policy, settings } = layers.rulesFor();
+  const texts = !mailOnly && permits(policy, { now: system.now(), capability: "notify" });
+  const scripted = texts && settings.raw["backend.send"]?.includes("applescript") !== false;
+  if (scripted && readable) await guide.attempt(() => mac.raiseAutomation(setup));
+  if (texts && readable && !guide.left.length) {
+    const { defaultChat, problem } = await daemon.tool<Ping>("imessage_ping", {});
+    if (problem?.code === "chat_not_found" && canPair && !isNew) {
+      guide.step("Your phone");
+      print("Messages has no chat with the owner in your config.");
+      const address = await mac.pair(setup);
+      if (!settings.ownerHandles.includes(address)) guide.leave(addOwner(address));
+    } else if (!defaultChat && problem) guide.leave(`${problem.message}. ${problem.fix}`);
+  }
+  const canText = texts && readable && !guide.left.length;
+  await registerAgents(guide, paths, texts);
+  // A provisioning script that runs this again must not text the owner again.
+  if (canText && (isNew || guide.asks)) await guide.attempt(() => mac.sendFirstText(setup));
+}
+
+interface Ping {
+  defaultChat: string | null;
+  problem?: ImsgcError["problem"];
+}
+
+function addOwner(address: string): string {
+  return `Add "${address}" to \`handles\` under [owner] in the config.`;
+}
+
+async function askMessages(setup: mac.Setup, wishes: Wishes, canPair: boolean, url?: string): Promise<string> {
+  const { guide } = setup;
+  if (!wishes.owners) guide.step("Your phone");
+  const owners = wishes.owners ?? [canPair ? await mac.pair(setup) : mac.askOwner(guide)];
+  guide.step("Config");
+  if (!wishes.reading && guide.asks) {
+    print(`Agents will write only to you. What may they read?
+  1  Your own chat, so that you can answer them and give commands
+  2  Every chat
+  3  Nothing: they only send you notices`);
+  }
+  const reading = wishes.reading ?? guide.ask("Choose", "1", (typed) => READING[Number(typed) - 1], "Type 1, 2 or 3.");
+  return messagesConfig(owners, reading, wishes.folders ?? [], url);
+}
+
+function askFolders(guide: Guide, { folders }: Wishes): string[] {
+  guide.step("Config");
+  const split = (typed: string): string[] => typed.split(/\s*,\s*/).filter(Boolean);
+  const question = "Which folders may agents search? Write them like iCloud/INBOX, with commas between, or * for all:";
+  const chosen = folders ?? guide.ask(question, "", split, "");
+  if (!chosen.length) guide.leave("Name folders under [mail] in the config. `imsgc mail folders --all` lists them.");
+  return chosen;
+}
+
+/** Stores the password, and returns the server's address. */
+async function askServer({ guide, paths }: mac.Setup, wishes: Wishes, knownUrl?: string): Promise<string> {
+  guide.step("BlueBubbles");
+  const url = wishes.url ?? guide.ask("The server's address:", knownUrl ?? USUAL_SERVER, serverUrl, URL_HINT);
+  const file = join(paths.folder, "bluebubbles.password");
+  const question = existsSync(file) ? "Its password (Return keeps the one stored):" : "Its password:";
+  const typed = guide.asks ? guide.secret(question) : isTerminal(0) ? "" : await Bun.stdin.text();
+  if (typed.trim()) writePrivate(paths, file, `${typed.trim()}\n`);
+  if (existsSync(file)) guide.done(`The password is in ${withTilde(file)}.`);
+  else guide.leave(`Put the server's password in ${withTilde(file)}, and \`chmod 600\` it.`);
+  return url;
+}
+
+function writePrivate({ folder }: Paths, file: string, text: string): void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  rmSync(file, { force: true });
+  writeFileSync(file, text, { mode: 0o600, flag: "wx" });
+}
