@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DaemonClient, hasService } from "../daemon/client";
 import { ImsgcError, invalidInput } from "../errors";
+import { realSystem } from "../macos/system";
 import { type Paths, pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { permits } from "../policy/policy";
-import { SETTINGS } from "../policy/settings";
 import { TomlDocument } from "../policy/toml-document";
 import type { Handler, Invocation } from "./command";
 import { registerAgents, unregisterAgents } from "./init-agents";
@@ -54,11 +54,16 @@ export const init: Handler = async (invocation) => {
 };
 
 function serverUrl(typed: string): string | undefined {
+  try {
+    new Layers(pathsIn(), realSystem).parseAsOwner(new TomlDocument("--url", blueBubblesTables(typed)));
+  } catch {
+    return undefined;
+  }
   // The server's own examples put the password in the address, and it must not land in the config.
-  return SETTINGS["bluebubbles.url"].schema.safeParse(typed).success && !/[?@]/.test(typed) ? typed : undefined;
+  return /[?@]/.test(typed) ? undefined : typed;
 }
 
-const URL_HINT = `Write it like ${USUAL_SERVER}, without the password.`;
+const URL_HINT = `Write it like ${USUAL_SERVER}, without the password. For another machine, use https or an SSH tunnel.`;
 
 /** Everything is checked before anything is changed. */
 function wishesOf({ list, text, flag }: Invocation): Wishes {
@@ -74,7 +79,8 @@ function wishesOf({ list, text, flag }: Invocation): Wishes {
   }
   const reading = READING.find((one) => one === text("read"));
   if (flag("read") && !reading) throw invalidInput("--read is not one of its choices", "Give own, all or none.");
-  if (flag("url") && !serverUrl(text("url")!)) throw invalidInput("--url is not a server's address", URL_HINT);
+  if (flag("url") && !serverUrl(text("url")!))
+    throw invalidInput("--url is not an address that imsgc can use", URL_HINT);
   return { owners, reading, folders: list("folder"), url: text("url"), mailOnly, blueBubbles };
 }
 

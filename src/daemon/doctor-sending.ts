@@ -48,6 +48,8 @@ export function sendCheck({ conversation: { guard } }: Services, routes: Check[]
   }
   const working = routes.filter(({ status }) => status === "ok").map(({ id }) => id);
   if (working.length === 0) {
+    const doubtful = routes.find(({ status }) => status === "warn");
+    if (doubtful) return { id: "send", status: "warn", detail: "No route is sure to work", fix: doubtful.fix };
     const fix =
       routes.find(({ status }) => status === "fail")?.fix ??
       "Run imsgc on a Mac, or send through a BlueBubbles server: `imsgc init --bluebubbles`.";

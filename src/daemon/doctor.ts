@@ -66,7 +66,8 @@ async function readChecks(services: Services): Promise<Check[]> {
     return [{ id: "read", status: "skip", detail: "There is no Messages database, and no owner is set" }];
   }
   const holder = startedByLaunchd() ? "the service's own grant" : "the permissions of the app that started it";
-  const read: Check = { id: "read", status: "ok", detail: `The daemon reads Messages, with ${holder}` };
+  const how = access.rules.settings.raw["backend.read"] === "bluebubbles" ? "through BlueBubbles" : `with ${holder}`;
+  const read: Check = { id: "read", status: "ok", detail: `The daemon reads Messages, ${how}` };
   const schema = schemaCheck(services);
   if (access.halt || schema.status === "fail") return [read, schema];
   return [read, schema, decodeCheck(services), contactsCheck(services), ownerCheck(services)];
