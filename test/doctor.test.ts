@@ -32,7 +32,7 @@ test("a healthy Mac passes, nothing is sent, and the report holds nothing person
     "mcp",
   ])
     expect(report[id]).toMatchObject({ status: "ok" });
-  expect([report.exit, mac.sent()]).toEqual([0, []]);
+  expect([report.exit, mac.sent(), (await mac.json(["status"])).agents]).toEqual([0, [], []]);
   for (const secret of [OWNER, OWNER_EMAIL, "Maya", "Friday", mac.paths.home])
     expect(report.text).not.toContain(secret);
 });

@@ -18,7 +18,8 @@ import { version } from "../version";
 const LOG_TAIL_BYTES = 64 << 10;
 
 export async function mcpCheck(): Promise<Check> {
-  const [command, ...args] = [...ownCommand(), "mcp", "--name", "doctor"];
+  // As a probe the server is no agent, so no command from the phone can be routed to it.
+  const [command, ...args] = [...ownCommand(), "mcp", "--probe"];
   const transport = new StdioClientTransport({ command: command!, args, stderr: "ignore" });
   const client = new Client({ name: "imsgc doctor", version });
   process.once("exit", () => transport.pid && process.kill(transport.pid));
