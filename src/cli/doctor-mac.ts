@@ -25,7 +25,7 @@ export function policyChecks(paths: Paths, system: System): Check[] {
   if (fault?.code === "lockdown") return [{ id: "seal", status: "fail", detail: fault.message, fix: fault.fix }];
   const allowsSomething = (["read", "notify"] as const).some((capability) => permits(policy, { now: 0, capability }));
   const config: Check = fault
-    ? configFailure(fault, fault === layers.rulesFor().fault)
+    ? configFailure(fault, layers.rulesFor().fault !== undefined)
     : currentPause(paths)
       ? {
           id: "config",

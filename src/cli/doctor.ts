@@ -37,12 +37,14 @@ export const doctor: Handler = async (invocation) => {
       return [{ id, status: "fail", detail: message, fix }];
     }
   };
+  const ofDaemon = part("daemon", () => daemonChecks(invocation, paths));
   const found = await Promise.all([
     part("config", () => policyChecks(paths, system)),
-    part("audit", auditCheck),
+    // A daemon's first start creates state.db, which must not be read half made.
+    part("audit", () => Promise.race([ofDaemon, Bun.sleep(SECOND)]).then(auditCheck)),
     part("service", () => serviceCheck(paths, system)),
     part("terminal", () => terminalCheck(paths, system)),
-    part("daemon", () => daemonChecks(invocation, paths)),
+    ofDaemon,
     part("mcp", mcpCheck),
     part("agents", () => agentChecks(paths, system)),
     part("hooks", () => hookCheck(paths, system)),
