@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { COMMANDS } from "../src/cli/commands";
 import { TOOLS } from "../src/tools/registry";
@@ -39,10 +39,11 @@ const REPORTS = {
   drafts: [],
   "policy show": [],
   audit: [],
+  doctor: [],
   run: ["true"],
   hook: ["codex", JSON.stringify({ type: "agent-turn-complete" })],
 };
-const NEITHER = /^(init|demo|mcp|daemon|pause|resume|approve|reject|seal|unseal|service .*)$/;
+const NEITHER = /^(init|completions|demo|mcp|daemon|pause|resume|approve|reject|seal|unseal|service .*)$/;
 
 test.each(Object.keys(HALTS))(
   "under %s, every tool and command that reads or sends is refused, with no effect and no disclosure",
@@ -133,6 +134,20 @@ test.each([
     expect(await readable()).toBe(true);
   }
   expect([existsSync(mac.paths.sealed), existsSync(lockOf(mac))]).toEqual([false, false]);
+});
+
+test("a sealed file root cannot be moved by putting a link in its place", async () => {
+  await using mac = new TestMac('content.file_roots = ["~/code/shots"]');
+  const [root, elsewhere] = [mac.folder("shots"), mac.folder("documents")];
+  writeFileSync(join(elsewhere, "taxes.pdf"), "private");
+  await mac.onTerminal(["seal"]);
+  rmSync(root, { recursive: true });
+  symlinkSync(elsewhere, root);
+  await mac.run(["service", "stop"]);
+  expect((await mac.json(["send", "--file", join(root, "taxes.pdf")])).error).toMatchObject({
+    rule: "content.file_roots",
+    layer: "sealed",
+  });
 });
 
 test("when sudo fails, nothing changes", async () => {

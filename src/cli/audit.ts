@@ -16,6 +16,8 @@ function storedLinks(paths: Paths): (Link | undefined)[] {
   if (!existsSync(paths.state)) return [];
   using state = new Database(paths.state, { readonly: true });
   state.run("PRAGMA busy_timeout = 1000");
+  // The daemon may be creating the file at this moment.
+  if (!state.query("SELECT 1 FROM sqlite_master WHERE name = 'audit_links'").get()) return [];
   return [storedLink(state, "head"), storedLink(state, "anchor")];
 }
 

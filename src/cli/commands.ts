@@ -30,6 +30,7 @@ export const COMMANDS: Record<string, Command> = {
       ...client,
       name: { value: "NAME", help: "The agent's name on the phone; its folder's by default" },
       channel: { help: "Push commands into Claude Code, and relay its prompts" },
+      probe: {},
     },
     load: async () => (await serving()).mcp,
   },

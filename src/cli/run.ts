@@ -1,4 +1,5 @@
 import { codeOf, ImsgcError, problemOf, reasonOf } from "../errors";
+import { isServiceCopy } from "../macos/service-paths";
 import { version } from "../version";
 import type { Command, Invocation } from "./command";
 import { COMMANDS } from "./commands";
@@ -11,6 +12,8 @@ export async function run(args: string[]): Promise<number> {
   const rest = argv.slice(name?.split(" ").length ?? 0);
   const own = rest.slice(0, rest.includes("--") ? rest.indexOf("--") : undefined);
   try {
+    if (isServiceCopy() && argv.join() !== "daemon")
+      throw new ImsgcError("usage", "This copy holds the grants, so it runs only the daemon", { fix: "Use `imsgc`." });
     if (!name) return await runWithoutCommand(argv);
     const command = COMMANDS[name]!;
     if (own.includes("--help") || own.includes("-h")) {

@@ -4,7 +4,6 @@ import { type Paths, pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { explain } from "../policy/policy";
 import * as seals from "../policy/seal";
-import { TomlDocument } from "../policy/toml-document";
 import type { Handler } from "./command";
 import { recordEvent } from "./control";
 import { callControl } from "./daemon-access";
@@ -22,7 +21,7 @@ export const seal: Handler = async (invocation) => {
   const system = await systemFor(paths);
   const { text, names } = await callControl(invocation, "seal preview");
   // What is shown is read back from the very text that gets sealed.
-  const { policy, settings } = new Layers(paths, system).parseAsOwner(new TomlDocument("sealed", text));
+  const { policy, settings } = new Layers(paths, system).parseSealed(text);
   const shown = Object.entries({ ...settings.raw, "owner.handles": settings.ownerHandles }).map(([key, value]) => [
     key,
     safeLine(String(value)),

@@ -7,7 +7,9 @@ import { isTerminal, print, say } from "./terminal";
 
 export const mcp: Handler = async ({ text, flag }) => {
   if (isTerminal(0)) say("Speaking MCP on stdin and stdout. This is for an agent to start; see `imsgc mcp --help`.");
-  using daemon = new DaemonClient({ role: "agent", name: text("name"), client: text("client") });
+  // The doctor's round trip must not join as an agent, which could be given a command.
+  const role = flag("probe") ? "command" : "agent";
+  using daemon = new DaemonClient({ role, name: text("name"), client: text("client") });
   if (flag("channel")) await (await import("../mcp/channel")).serveChannel(daemon);
   else await (await import("../mcp/stdio")).serveOverStdio(daemon);
   return 0;

@@ -139,14 +139,17 @@ export class Agents {
     return this.state.one("SELECT * FROM agents WHERE id = ?", id);
   }
 
+  /** An agent that was killed, or is known only by its hooks, cannot say that it has left. */
+  noteDepartures(): void {
+    for (const { pid, session } of this.state.all<Agent>("SELECT pid, session FROM agents WHERE goneAt IS NULL")) {
+      if (!isRunning(pid)) this.leave(session);
+    }
+  }
+
   /** The agents that can be commanded, by name. */
   present(): Agent[] {
-    const agents = this.state.all<Agent>("SELECT * FROM agents WHERE goneAt IS NULL ORDER BY name");
-    return agents.filter((agent) => {
-      if (isRunning(agent.pid)) return agent.role === "agent";
-      this.leave(agent.session);
-      return false;
-    });
+    this.noteDepartures();
+    return this.state.all("SELECT * FROM agents WHERE goneAt IS NULL AND role = 'agent' ORDER BY name");
   }
 
   /** The latest first, and not one whose name a present agent has taken. */

@@ -11,7 +11,8 @@ const TAKING_MS = 200;
 const RETURNING_MS = 30 * SECOND;
 
 export function followUpInstructions(conversation: Conversation): void {
-  const { instructions, guard } = conversation;
+  const { instructions, agents, guard } = conversation;
+  agents.noteDepartures();
   for (const instruction of instructions.undelivered()) followUndelivered(conversation, instruction);
   const unanswered = instructions.where(
     "status = 'taken' AND NOT answered AND takenAt > ?",

@@ -1,13 +1,11 @@
 import type { z } from "zod";
 import type { Origin } from "../conversation/guard";
 import type { Call } from "../conversation/post";
-import type { System } from "../macos/system";
 import { parseInput } from "../tools/registry";
 import type { Services } from "../tools/tool";
 import type { Hello } from "./protocol";
 
 export interface ControlContext extends Services {
-  system: System;
   origin: Origin;
   hello: Hello;
   call: Call;

@@ -13,6 +13,8 @@ import { recipientOf, sendInput, wordsOf } from "../tools/send";
 import { version } from "../version";
 import { AGENT_CONTROLS } from "./agent-controls";
 import { type ControlContext, control } from "./control";
+import { daemonChecks } from "./doctor";
+import { automationConsent, diskAccess, pairing } from "./setup";
 
 const nothing = z.strictObject({});
 const token = z.strictObject({ token: z.string().max(200) });
@@ -180,6 +182,15 @@ export const CONTROLS = {
       return keys.map((key) => `any;${key}`);
     });
     return { text, names };
+  }),
+
+  doctor: control(nothing, (_, context) => daemonChecks(context)),
+  "init access": control(nothing, (_, context) => diskAccess(context)),
+  "init automation": control(nothing, (_, context) => automationConsent(context)),
+  "init pair": control(nothing, (_, context) => {
+    requireTerminal(context, "init");
+    refuseUnderSeal(context, "Under a seal, the owner cannot be changed", "Run `imsgc unseal` first.");
+    return pairing(context);
   }),
 
   /** The command itself has acted, since it must work even when the daemon does not. */

@@ -8,7 +8,7 @@ import { SECOND } from "../time";
 import type { Services } from "../tools/tool";
 import { plural } from "../units";
 import { version } from "../version";
-import type { ControlContext } from "./controls";
+import type { ControlContext } from "./control";
 import { automationChecks, sendCheck } from "./doctor-sending";
 
 const PART_TIMEOUT_MS = 6 * SECOND;

@@ -33,6 +33,8 @@ export async function findHookedAgent(agents: Agents, system: System, hello: Hel
     const table = await ProcessTable.read(system);
     const host = table.hostOf(hello.parent);
     const { folder, client, transport, name } = hello;
+    // A hook that has outlived its agent belongs to process 1, which never ends.
+    const pid = host > 1 ? host : hello.pid;
     agent =
       workerAbove(agents, table, hello.parent) ??
       nearby().find(({ parent, worker }) => !worker && table.hostOf(parent) === host) ??
@@ -43,7 +45,7 @@ export async function findHookedAgent(agents: Agents, system: System, hello: Hel
         folder,
         client,
         transport,
-        pid: host,
+        pid,
         parent: host,
         ageMs: 0,
       });

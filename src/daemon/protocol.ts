@@ -3,6 +3,8 @@ import type { Socket } from "bun";
 import type { Introduction } from "../conversation/agents";
 import { ImsgcError, type Problem } from "../errors";
 
+/** Releases with the same number serve each other's clients. Raise it when a line or a result changes shape. */
+export const PROTOCOL = 1;
 export const MAX_REQUEST_BYTES = 1 << 20;
 const MAX_SOCKET_PATH_BYTES = 103;
 /** The exit status of a daemon that found another one running. */

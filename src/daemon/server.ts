@@ -1,4 +1,5 @@
 import { rmSync, statSync } from "node:fs";
+import { startedByLaunchd } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
 import { MINUTE, SECOND } from "../time";
@@ -37,7 +38,6 @@ export class Server {
           socket.data = new Session(
             new Wire(socket, MAX_REQUEST_BYTES),
             () => this.services(),
-            system,
             () => void this.stop(),
           );
           this.sessions.add(socket.data);
@@ -84,7 +84,7 @@ export class Server {
     } catch {
       // Each call reports the same fault, with its fix.
     }
-    if (this.sessions.size === 0 && now - this.lastNeeded > IDLE_EXIT_MS) void this.stop();
+    if (this.sessions.size === 0 && now - this.lastNeeded > IDLE_EXIT_MS && !startedByLaunchd()) void this.stop();
   }
 
   /** Lets a send that is under way finish. The sockets close when the process exits, after the lock is free. */

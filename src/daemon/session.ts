@@ -3,14 +3,13 @@ import { z } from "zod";
 import { agentName, originOf } from "../conversation/agents";
 import type { Origin } from "../conversation/guard";
 import { invalidInput, problemOf } from "../errors";
-import type { System } from "../macos/system";
 import type { Rules } from "../policy/layers";
 import { callTool, toolsFor } from "../tools/registry";
 import type { Services } from "../tools/tool";
 import { version } from "../version";
 import { runControl } from "./controls";
 import { findWorker } from "./kinship";
-import type { ClientLine, DaemonLine, Hello, Wire } from "./protocol";
+import { type ClientLine, type DaemonLine, type Hello, PROTOCOL, type Wire } from "./protocol";
 
 const MAX_CALLS_AT_ONCE = 64;
 /** A client that has stopped reading must not fill the daemon's memory. */
@@ -42,7 +41,6 @@ export class Session {
     readonly wire: Wire,
     /** Throws while the daemon's own files are unusable; each call then gets that error. */
     private readonly services: () => Services,
-    private readonly system: System,
     private readonly stop: () => void,
   ) {}
 
@@ -105,7 +103,7 @@ export class Session {
     switch (line.method) {
       case "hello":
         if (line.version === version) await this.greet(helloSchema.parse(line.hello));
-        return { version, pid: process.pid };
+        return { version, protocol: PROTOCOL, pid: process.pid };
       case "list": {
         const tools = this.tools();
         this.listed = tools.map(({ name }) => name).join();
@@ -116,7 +114,7 @@ export class Session {
       case "control":
         return runControl(line.name, line.args, {
           ...this.services(),
-          system: this.system,
+
           origin: this.caller(),
           hello: this.hello!,
           call,
@@ -127,7 +125,7 @@ export class Session {
   }
 
   private async greet(hello: Hello): Promise<void> {
-    const { conversation } = this.services();
+    const { conversation, system } = this.services();
     const { terminal, role, ...introduction } = hello;
     const { folder, client, transport } = hello;
     this.hello = hello;
@@ -135,7 +133,7 @@ export class Session {
       this.origin = { name: agentName(hello.name, folder), folder, client, transport };
       return;
     }
-    const worker = role === "agent" ? await findWorker(conversation.agents, this.system, hello) : undefined;
+    const worker = role === "agent" ? await findWorker(conversation.agents, system, hello) : undefined;
     if (worker) {
       this.origin = { ...originOf(worker), folder, client, transport, guest: true };
       return;

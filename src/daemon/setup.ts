@@ -4,7 +4,7 @@ import type { Check } from "../checks";
 import { type Problem, problemOf } from "../errors";
 import { probeAutomation } from "../macos/probes";
 import { MINUTE, SECOND } from "../time";
-import type { ControlContext } from "./controls";
+import type { ControlContext } from "./control";
 import { automationFinding } from "./doctor-sending";
 import type { Hello } from "./protocol";
 

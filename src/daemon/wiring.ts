@@ -24,5 +24,5 @@ export function wire(paths: Paths, system: System): Services {
   const guard = new Guard(new Layers(paths, system), store, state, new AuditLog(paths, state.db, now), paths, now);
   const conversation = new Conversation(guard, state, store, paths, appleScriptSender(system));
   db.onFileEvent = () => conversation.tick();
-  return { conversation, index: new MessageIndex(store) };
+  return { conversation, index: new MessageIndex(store), system };
 }

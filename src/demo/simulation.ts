@@ -1,5 +1,6 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import type { Paths } from "../paths";
+import type { SetupSimulation } from "./setup-programs";
 
 /** The rows that one message to yourself can leave. */
 export const SELF_CHAT_SHAPES = ["twins", "twins reversed", "empty twin", "outgoing only", "incoming only"] as const;
@@ -18,7 +19,7 @@ export type SendFault =
   | "slow";
 
 /** The state of the simulated Mac. It lives in the file that marks its home, so every process there shares it. */
-export interface Simulation {
+export interface Simulation extends SetupSimulation {
   macos: number;
   /** The addresses of the Apple Account that the Mac is signed in to. */
   account: string[];

@@ -7,6 +7,7 @@ import { isWithin, type Paths } from "../paths";
 import { SUDO } from "../policy/seal";
 import { osascript } from "./osascript";
 import { SIMULATED_DATABASE_ID } from "./schema";
+import { SETUP_PROGRAMS } from "./setup-programs";
 import { readSimulation } from "./simulation";
 
 function failure(code: string, message: string): Error {
@@ -34,6 +35,7 @@ export function simulatedSystem(paths: Paths): System {
         return { exitCode: 0, stdout: `    "HIDIdleTime" = ${current().atKeyboard ? 2e9 : 900e9}\n`, stderr: "" };
       // Processes are real even here.
       if (program === PS) return realSystem.run(program, args, options);
+      if (program in SETUP_PROGRAMS) return SETUP_PROGRAMS[program]!(paths, args, options);
       if (program !== SUDO) throw failure("ENOENT", `${program} is not on the simulated Mac`);
       if (current().sudoFails) return { exitCode: 1, stdout: "", stderr: "sudo: 3 incorrect password attempts\n" };
       const [command, ...rest] = args.slice(args.findIndex((arg) => !arg.startsWith("-")));

@@ -11,8 +11,13 @@ export type ScriptResult =
   | { outcome: "error"; number?: number };
 
 /** The script is a constant and all data travels as arguments, so no text is ever compiled. */
-export async function runAppleScript(system: System, script: string, args: string[]): Promise<ScriptResult> {
-  const result = await system.run(OSASCRIPT, ["-", ...args], { stdin: script, timeoutMs: TIMEOUT_MS }).catch(() => {});
+export async function runAppleScript(
+  system: System,
+  script: string,
+  args: string[],
+  timeoutMs = TIMEOUT_MS,
+): Promise<ScriptResult> {
+  const result = await system.run(OSASCRIPT, ["-", ...args], { stdin: script, timeoutMs }).catch(() => {});
   if (!result) return { outcome: "missing" };
   if (result.exitCode === 0) return { outcome: "ok", output: result.stdout };
   // The words are localised and can quote the arguments; only the closing number is reliable.

@@ -1,6 +1,7 @@
 import type { Database, SQLQueryBindings } from "bun:sqlite";
 import { type FSWatcher, watch } from "node:fs";
 import { codeOf, ImsgcError, reasonOf } from "../errors";
+import { SERVICE_NAME, startedByLaunchd } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
 import { ForeignDatabase } from "./foreign-database";
@@ -137,7 +138,7 @@ function explain(error: unknown, path: string): ImsgcError {
     return new ImsgcError("disk_access_denied", "macOS refused access to the Messages database", {
       fix:
         `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Full Disk Access, ` +
-        "restart it, and run `imsgc service stop`.",
+        `${startedByLaunchd() ? "" : "restart it, "}and run \`imsgc service stop\`.`,
     });
   }
   if (/^SQLITE_(BUSY|LOCKED)/.test(code)) {
@@ -152,6 +153,7 @@ function explain(error: unknown, path: string): ImsgcError {
 
 /** macOS checks the responsible process: the service's binary, or else the app that started imsgc. */
 export function responsibleProgram(): string {
+  if (startedByLaunchd()) return `${SERVICE_NAME} (in ~/.imessage-connector/service)`;
   const { __CFBundleIdentifier: bundle, TERM_PROGRAM: terminal } = process.env;
   const app = terminal?.replace(/^Apple_|\.app$/g, "") ?? bundle;
   return app ? `${app} (the app that started imsgc)` : "the app that started imsgc (your terminal or editor)";

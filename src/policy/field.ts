@@ -17,6 +17,8 @@ export interface ParseContext {
   home: string;
   /** Relative paths start here. */
   folder: string;
+  /** In a sealed file, paths are already real. Following them again would let a new link move them. */
+  frozen?: boolean;
   /** Counts what a pattern costs to run, and throws when the layer has spent too much. */
   spend(cost: number): void;
 }

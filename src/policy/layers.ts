@@ -72,11 +72,11 @@ export class Layers {
   ownersFile(): { document: TomlDocument; layer: Layer } {
     if (!stampOf(this.paths.config)) throw ImsgcError.from(NOT_CONFIGURED);
     const document = this.read(this.paths.config);
-    return { document, layer: this.parseAsOwner(document) };
+    return { document, layer: parseLayer(document, this.options()) };
   }
 
-  parseAsOwner(document: TomlDocument): Layer {
-    return parseLayer(document, this.options());
+  parseSealed(text: string): Layer {
+    return parseLayer(new TomlDocument("sealed", text), { ...this.options(), frozen: true });
   }
 
   private baseRules(): Rules {
@@ -101,7 +101,7 @@ export class Layers {
   private sealedLayer(): Layer | undefined {
     const bytes = readSealed(this.paths, this.system);
     try {
-      return bytes && this.parseAsOwner(new TomlDocument("sealed", bytes.toString()));
+      return bytes && this.parseSealed(bytes.toString());
     } catch (error) {
       throw lockdown(reasonOf(error));
     }

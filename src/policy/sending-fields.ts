@@ -63,9 +63,9 @@ export const fileRoots = field({
   schema: strings,
   example: '["~/Screenshots"]',
   fallback: [],
-  parse(raw, { home, folder }) {
+  parse(raw, { home, folder, frozen }) {
     if (raw.some((root) => root.trim() === "")) throw new BadValue("has an empty entry", "Remove it.");
-    return raw.map((root) => realOrAsWritten(resolve(folder, expandHome(root, home))));
+    return frozen ? raw : raw.map((root) => realOrAsWritten(resolve(folder, expandHome(root, home))));
   },
   meet: all,
   check: (roots, { outgoing }) =>

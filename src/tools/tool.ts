@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Conversation } from "../conversation/conversation";
 import type { Access, Origin } from "../conversation/guard";
 import type { Call } from "../conversation/post";
+import type { System } from "../macos/system";
 import type { Chat } from "../messages/directory";
 import type { MessageIndex } from "../messages/message-index";
 import type { Capability } from "../policy/request";
@@ -10,6 +11,7 @@ import { parseDate } from "../time";
 export interface Services {
   conversation: Conversation;
   index: MessageIndex;
+  system: System;
 }
 
 export interface Context extends Services {
