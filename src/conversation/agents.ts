@@ -34,6 +34,8 @@ export interface Agent extends Omit<Introduction, "ageMs"> {
   name: string;
   baseName: string;
   since: number;
+  /** When a new process last took up its name and inbox. */
+  returnedAt: number | null;
   /** Arrivals up to this one came before it connected. */
   startSeq: number;
   goneAt: number | null;
@@ -121,6 +123,7 @@ export class Agents {
           hello.client,
         ],
       );
+      if (earlier !== own) this.update(earlier.id, { returnedAt: this.now() });
       return this.get(earlier.id)!;
     }
     const since = Math.round(this.now() - ageMs);
@@ -161,7 +164,7 @@ export class Agents {
       .filter(({ name }) => !taken.includes(name) && taken.push(name));
   }
 
-  update(id: number, changes: Partial<Pick<Agent, "stopped" | "turnAt" | "hooked" | "worker">>): void {
+  update(id: number, changes: Partial<Pick<Agent, "stopped" | "turnAt" | "hooked" | "worker" | "returnedAt">>): void {
     this.state.update("agents", ["id", id], changes);
   }
 

@@ -36,7 +36,7 @@ export function needsApproval(problem?: Problem): boolean {
   return problem?.rule === approvalMode.key;
 }
 
-/** Judges a letter by the rules as they are now. It changes nothing, so it runs again at every step. */
+/** Judges a letter by the rules as they are now. It sends and files nothing, so it runs again at every step. */
 export class Clearance {
   constructor(
     private readonly guard: Guard,

@@ -5,6 +5,9 @@ import { fold } from "../search/fold";
 /** Mentions whichever agent is the only one there. */
 export const ANY_AGENT = "agent";
 
+/** Anything longer matches no prefix, name, verb or option, so the rest need not be looked at. */
+const LONGEST_WORD = 300;
+
 export interface Command {
   /** The required prefixes that it starts with. */
   words: string[];
@@ -17,7 +20,7 @@ export interface Command {
 
 /** Without the punctuation that a keyboard or a habit puts after a word. */
 export function bareWord(word: string): string {
-  return fold(word).replace(/(?<=.)[.,:;!?…]+$/u, "");
+  return fold(word.slice(0, LONGEST_WORD)).replace(/(?<=.)[.,:;!?…]+$/u, "");
 }
 
 /** Undoes smart punctuation, which would break quotes and flags in a shell command. */

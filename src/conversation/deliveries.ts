@@ -22,7 +22,7 @@ export class Deliveries {
 
   /** The agent's next undelivered messages in these chats, or in all that it may read, oldest first. */
   pending(agent: Agent, access: Access, chats: Chat[] | undefined, limit: number): Delivery[] {
-    const { state, inbox, store } = this.conversation;
+    const { state, inbox, store, guard } = this.conversation;
     const marks = this.cleared.get(agent.id) ?? new Map<string, number>();
     this.cleared.set(agent.id, marks);
     const latest = state.one<{ seq: number | null }>("SELECT max(seq) AS seq FROM arrivals")?.seq ?? 0;
@@ -34,7 +34,14 @@ export class Deliveries {
           `SELECT * FROM arrivals a WHERE ${digest ? "chat = ?1" : "?1 = ''"} AND seq > ?2 AND +at >= ?3
              AND (kind = 'plain' AND ifnull(agent, ?4) = ?4 OR ?5 AND kind IN ('plain', 'handled'))
              AND NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = a.seq AND agent = ?4) ORDER BY seq LIMIT ?6`,
-          ...[digest, after, agent.since - FRESH_MS, agent.id, Number(agent.role === "observer"), limit],
+          ...[
+            digest,
+            after,
+            Math.min(agent.since, guard.now()) - FRESH_MS,
+            agent.id,
+            Number(agent.role === "observer"),
+            limit,
+          ],
         );
         for (const { guid, gate, seq } of arrivals) {
           // The row is read afresh, so what was deleted, unsent or forbidden meanwhile is not given.

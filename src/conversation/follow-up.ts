@@ -67,7 +67,8 @@ function followUndelivered(conversation: Conversation, instruction: Instruction)
 function followUnanswered(conversation: Conversation, instruction: Instruction): void {
   const { agents, guard } = conversation;
   const agent = agents.get(instruction.agent);
-  if (agent?.goneAt && guard.now() - agent.goneAt > RETURNING_MS) {
+  const restarted = (agent?.returnedAt ?? 0) > instruction.takenAt!;
+  if (agent && (restarted || (agent.goneAt && guard.now() - agent.goneAt > RETURNING_MS))) {
     tell(conversation, instruction, { answered: 1 }, `${agent.name} took your command, but ended without answering.`);
   } else if (agent && instruction.unconfirmed && !agent.turnAt && guard.now() - instruction.takenAt! > MINUTE) {
     tell(

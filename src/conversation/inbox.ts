@@ -139,6 +139,7 @@ export class Inbox {
       return { ...this.store.rowAtOrBefore(rowId), at: this.startedAt, floor: this.startedAt };
     }
     const mark: Watermark = JSON.parse(stored);
+    mark.at = Math.min(mark.at, this.now());
     const there = this.store.rowAtOrBefore(mark.rowId);
     if (there.guid === mark.guid && there.rowId === mark.rowId) return mark;
     // The row was deleted, or iCloud renumbered everything. The journal knows which recent rows are not new.

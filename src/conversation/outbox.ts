@@ -158,9 +158,10 @@ export class Outbox {
 
   /** When sends began in the last hour, oldest first. The daemon's replies are counted apart from the rest. */
   recentSends(replies: boolean): { chat: string; at: number }[] {
+    // After the clock is set back, a send counts from now instead of blocking until its own time comes again.
+    this.state.run("UPDATE outbox SET startedAt = ?1 WHERE startedAt > ?1", this.now());
     return this.state.all(
-      "SELECT chat, min(startedAt, ?1) AS at FROM outbox WHERE startedAt > ?2 AND (kind = 'reply') = ?3 ORDER BY startedAt",
-      this.now(),
+      "SELECT chat, startedAt AS at FROM outbox WHERE startedAt > ? AND (kind = 'reply') = ? ORDER BY startedAt",
       this.now() - HOUR,
       Number(replies),
     );

@@ -16,7 +16,9 @@ import {
 } from "./protocol";
 
 const START_TIMEOUT_MS = 15_000;
-const MAX_TRIES = 4;
+/** Enough that a wait of hours outlives the restarts of a working day. */
+const MAX_TRIES = 12;
+const REMEMBERED_CANCELLATIONS = 64;
 /** The daemon outlives its first client, so it gets none of that client's secrets. */
 const DAEMON_ENVIRONMENT = ["HOME", "TZ", "TERM_PROGRAM", "__CFBundleIdentifier"];
 
@@ -91,6 +93,8 @@ export class DaemonClient {
   private readonly session = crypto.randomUUID();
   private connection?: Promise<Connection>;
   private calls = 0;
+  /** Calls whose results were thrown away. A new daemon hears of them too, in case the last one did not. */
+  private abandoned: string[] = [];
   private ended = false;
   onEvent: (event: DaemonLine) => void = () => {};
 
@@ -117,12 +121,16 @@ export class DaemonClient {
 
   /** Ends a call, or if it has just ended, says that its result was thrown away. */
   cancel(id: string): void {
+    this.abandoned = [...this.abandoned.slice(-REMEMBERED_CANCELLATIONS), id];
     this.connection?.then((connection) => connection.send({ id, method: "cancel" })).catch(() => {});
   }
 
   async connect(): Promise<Connection> {
     for (;;) {
-      this.connection ??= this.establish();
+      this.connection ??= this.establish().then((connection) => {
+        for (const id of this.abandoned) connection.send({ id, method: "cancel" });
+        return connection;
+      });
       const attempt = this.connection;
       const forget = (): void => {
         if (this.connection === attempt) this.connection = undefined;
@@ -143,11 +151,14 @@ export class DaemonClient {
   private async request<Result>(line: ClientLine): Promise<Result> {
     for (let tries = 0; tries < MAX_TRIES && !this.ended; tries++) {
       try {
-        return (await (await this.connect()).request(line)) as Result;
+        const connection = await this.connect();
+        if (this.abandoned.includes(line.id)) break;
+        return (await connection.request(line)) as Result;
       } catch (error) {
         if (!(error instanceof ConnectionLost)) throw error;
       }
     }
+    this.cancel(line.id);
     throw unavailable("The imsgc daemon keeps stopping. If this was a send, it may have gone");
   }
 

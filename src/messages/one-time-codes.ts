@@ -6,7 +6,7 @@ const LETTERS_AND_DIGITS = /(?<=(?:code|otp|pin)(?: is:?|:) ?)(?=[a-z-]*\d)[a-z\
 
 const SAYS_LOGIN = new RegExp(
   [
-    "(verif\\w*|security|log.?in|sign.?in|auth\\w*|confirmation|access|activation|recovery|reset|temporary) (code|pin)",
+    "(verif\\w{0,12}|security|log.?in|sign.?in|auth\\w{0,12}|confirmation|access|activation|recovery|reset|temporary) (code|pin)",
     "one.?time (code|pass|pin)|\\b(otp|2fa|mfa|passcode|m?tan)\\b|two.(factor|step)",
     "\\byour (\\S+ ){0,3}(code|pin)( is|:)|\\bis your (\\S+ ){0,4}(code|pin)\\b|\\b(use|enter) .{0,25}to (verify|log.?in|sign.?in)",
     "(do not|don.t|never) share",

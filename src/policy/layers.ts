@@ -72,7 +72,14 @@ export class Layers {
   ownersFile(): { document: TomlDocument; layer: Layer } {
     if (!stampOf(this.paths.config)) throw ImsgcError.from(NOT_CONFIGURED);
     const document = this.read(this.paths.config);
-    return { document, layer: parseLayer(document, this.options()) };
+    // An editor empties a file for a moment as it saves, and that must not pass for a policy with no owner.
+    if (document.isBlank)
+      throw document.error([], "the file is empty", "Remove it and run `imsgc init`, or give it an [owner].");
+    return { document, layer: this.parseAsOwner(document) };
+  }
+
+  parseAsOwner(document: TomlDocument): Layer {
+    return parseLayer(document, this.options());
   }
 
   parseSealed(text: string): Layer {

@@ -44,6 +44,10 @@ export class TomlDocument {
     }
   }
 
+  get isBlank(): boolean {
+    return this.text === "";
+  }
+
   error(path: string[], problem: string, fix: string): ImsgcError {
     return configError(this.name, this.lineOf(path), problem, fix);
   }

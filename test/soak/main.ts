@@ -1,0 +1,13 @@
+/** The long form. Arguments: the number of kills, then the seconds of load. SEED repeats a run. */
+import { soakCrashes } from "./crashes";
+import { soakLoad } from "./load";
+
+const [kills = 1000, seconds = 600] = process.argv.slice(2).map(Number);
+const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
+console.log(`Seed ${seed}`);
+if (kills) console.log(await soakCrashes({ kills, seed }));
+if (seconds) {
+  const load = await soakLoad({ agents: 32, seconds, seed });
+  console.log(load);
+  if (load.p99Ms > 50) throw new Error("The 99th percentile of reads is over 50 ms");
+}
