@@ -4,20 +4,27 @@ export function cancelled(): ImsgcError {
   return new ImsgcError("cancelled", "The call was cancelled", { fix: "Call again if you still need it." });
 }
 
+/** Whether new rows in the chat with this key matter to a wait. */
+type Interest = (chat: string) => boolean;
+
 /** Wakes every wait when anything has changed. Each then looks for itself, so none can miss its event. */
 export class Bell {
-  private waiters = new Set<() => void>();
+  private readonly waiters = new Map<() => void, Interest | undefined>();
 
   constructor(private readonly now: () => number) {}
 
-  ring(): void {
-    const woken = this.waiters;
-    this.waiters = new Set();
-    for (const wake of woken) wake();
+  /** `chats` says that all that changed is new rows in these chats, which most waits can sleep through. */
+  ring(chats?: string[]): void {
+    for (const [wake, cares] of [...this.waiters]) if (!chats || !cares || chats.some(cares)) wake();
   }
 
   /** The first value that `look` gives, or undefined once the time is up. */
-  async until<T>(look: () => T | undefined, waitMs: number, signal?: AbortSignal): Promise<T | undefined> {
+  async until<T>(
+    look: () => T | undefined,
+    waitMs: number,
+    signal?: AbortSignal,
+    cares?: Interest,
+  ): Promise<T | undefined> {
     const [deadline, started] = [this.now() + waitMs, performance.now()];
     for (;;) {
       if (signal?.aborted) throw cancelled();
@@ -34,7 +41,7 @@ export class Bell {
         };
         const timer = setTimeout(wake, left);
         signal?.addEventListener("abort", wake);
-        this.waiters.add(wake);
+        this.waiters.set(wake, cares);
       });
     }
   }

@@ -89,10 +89,10 @@ export class Conversation {
     if (access.rules.fault) return;
     const revision = this.store.db.refresh();
     if (revision === this.seen.revision && !force) return;
-    const more = this.inbox.poll(access);
+    const { chats, more } = this.inbox.poll(access);
     this.seen.revision = more ? undefined : revision;
     for (const entry of this.attempts.recheckPending()) this.courier.settle(entry);
-    this.bell.ring();
+    this.bell.ring(chats);
     if (more) setImmediate(() => this.tick());
   }
 

@@ -15,7 +15,8 @@ export function dispatch(conversation: Conversation, arrived: Incoming): Disposi
   const { message, chat } = incoming;
   const access = incoming.access.despitePhonePause();
   const drawn = isShown(message) && !message.event;
-  const screening = screen(access, message, chat, knownNames(conversation), guard.now());
+  const names = access.scope.may("command", chat) ? knownNames(conversation) : [];
+  const screening = screen(access, message, chat, names, guard.now());
   const { command, gate, prefixed } = screening;
 
   const answered = incoming.access.halt ? undefined : takeAnswer(conversation, incoming, screening);

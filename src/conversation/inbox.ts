@@ -80,8 +80,9 @@ export class Inbox {
     return this.state.one("SELECT 1 FROM unsettled WHERE since > ?", this.now() - 2 * PARTS_WAIT_MS) !== undefined;
   }
 
-  /** Takes in what is new. Returns whether more is waiting. */
-  poll(access: Access): boolean {
+  /** Takes in what is new. Returns the keys of the chats that got rows, and whether more is waiting. */
+  poll(access: Access): { chats: string[]; more: boolean } {
+    const chats: string[] = [];
     const { scope } = access;
     const last = this.store.lastRowId();
     const mark = this.watermark();
@@ -99,7 +100,7 @@ export class Inbox {
       rows.some(({ chatId }) => chatId && !scope.directory.byId.has(chatId)) &&
       this.store.refresh(scope.directory.region) !== scope.directory
     ) {
-      return true;
+      return { chats, more: true };
     }
     this.state.transaction(() => {
       let latest = mark.at;
@@ -118,13 +119,14 @@ export class Inbox {
         if (firstSeen.has(message.guid)) this.state.run("DELETE FROM unsettled WHERE guid = ?", message.guid);
         if (message.scheduled || this.arrival(message.guid)) continue;
         this.journal({ message, chat, access, backfill: message.at < mark.at - JOIN_WAIT_MS });
+        chats.push(chat.key);
         latest = Math.max(latest, Math.min(message.at, this.now()));
       }
       if (unsettled.length) this.state.run("DELETE FROM unsettled WHERE since < ?", this.now() - JOIN_WAIT_MS);
       const next = JSON.stringify({ ...through, at: latest, floor: through.rowId < last ? mark.floor : undefined });
       if (next !== this.state.meta("watermark")) this.state.setMeta("watermark", next);
     });
-    return through.rowId < last;
+    return { chats, more: through.rowId < last };
   }
 
   prune(): void {

@@ -32,6 +32,7 @@ const MIGRATIONS = [
    CREATE TABLE arrivals (seq INTEGER PRIMARY KEY AUTOINCREMENT, guid TEXT NOT NULL UNIQUE, at INTEGER NOT NULL,
      kind TEXT NOT NULL, chat TEXT, content TEXT, fromMe INTEGER, unpaired INTEGER, gate TEXT, agent INTEGER);
    CREATE INDEX arrivals_at ON arrivals (at);
+   CREATE INDEX arrivals_content ON arrivals (content, at);
    CREATE INDEX arrivals_chat ON arrivals (chat, seq);
    CREATE TABLE deliveries (agent INTEGER REFERENCES agents ON DELETE CASCADE,
      seq INTEGER REFERENCES arrivals ON DELETE CASCADE, call TEXT NOT NULL, PRIMARY KEY (seq, agent)) WITHOUT ROWID;

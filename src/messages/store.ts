@@ -153,15 +153,10 @@ export class Store {
   /** Whether a send here would go as SMS or RCS. Since macOS 26 the GUID does not say, so the last send does. */
   usesSms(chat: Chat): boolean {
     if (!chat.guid.startsWith("any;")) return !chat.guid.startsWith("iMessage");
-    const [service] =
-      this.db.values<[string | null]>(
-        `SELECT service FROM (SELECT m.service, m.is_from_me, j.message_date ${BY_CHAT}
-           WHERE j.chat_id = ? AND m.item_type = 0 ORDER BY j.message_date DESC LIMIT 50)
-         ORDER BY is_from_me DESC, message_date DESC LIMIT 1`,
-        chat.id,
-      )[0] ??
-      this.db.values<[string | null]>("SELECT service_name FROM chat WHERE ROWID = ?", chat.id)[0] ??
-      [];
+    const lately = `SELECT service FROM (SELECT m.service, m.is_from_me ${BY_CHAT}
+      WHERE j.chat_id = ?1 AND m.item_type = 0 ORDER BY j.message_date DESC LIMIT 50)`;
+    const sql = `SELECT coalesce((${lately} WHERE is_from_me LIMIT 1), (${lately} LIMIT 1), service_name) FROM chat WHERE ROWID = ?1`;
+    const service = this.db.values<[string | null]>(sql, chat.id)[0]?.[0];
     return /^(sms|rcs)/i.test(service ?? "");
   }
 
@@ -187,6 +182,7 @@ export class Store {
     const { columns, byTail } = this.queries;
     if (!byTail.has(tail)) byTail.set(tail, `SELECT ${columns} ${tail}`);
     const rows = this.db.all<Row>(byTail.get(tail)!, ...params);
-    return rows.map((row) => decodeRow(row, this.db, this.directory, this.system.now()));
+    const now = rows.length && this.system.now();
+    return rows.map((row) => decodeRow(row, this.db, this.directory, now));
   }
 }

@@ -53,6 +53,7 @@ export const receive = tool({
     conversation.giveBack(call.id);
     conversation.catchUp();
     using _ = agents.listen(before.id);
+    let cares: ((chat: string) => boolean) | undefined;
     const look = (): MessageView[] | undefined => {
       const agent = agents.get(before.id)!;
       const access = guard.access(origin);
@@ -61,6 +62,7 @@ export const receive = tool({
       const { scope } = access;
       const watched = chatsToWatch(access, input.chatGuid);
       const chats = watched === "all readable" ? undefined : watched;
+      cares = chats && ((key) => scope.isOwner({ key }) || chats.some((chat) => chat.key === key));
       return state.transaction(() => {
         const orders =
           agent.role === "agent" && !origin.guest
@@ -85,6 +87,6 @@ export const receive = tool({
         return messages.length ? messages.sort((a, b) => Date.parse(a.date) - Date.parse(b.date)) : undefined;
       });
     };
-    return { messages: (await bell.until(look, input.waitMs, call.signal)) ?? [] };
+    return { messages: (await bell.until(look, input.waitMs, call.signal, (key) => cares?.(key) ?? true)) ?? [] };
   },
 });
