@@ -18,21 +18,32 @@ export function seeded(seed: number): () => number {
   };
 }
 
+/** How a history differs from the usual one. */
+export const SHAPES = {
+  usual: {},
+  "one-huge-chat": { inFirstChat: 0.95 },
+  "many-chats": { chats: 10_000 },
+  "long-texts": { words: 120 },
+  cjk: { letters: Array.from({ length: 2500 }, (_, n) => String.fromCodePoint(0x4e00 + 7 * n)), words: 4 },
+} as Record<string, { inFirstChat?: number; chats?: number; words?: number; letters?: string[] }>;
+
 export interface History {
   chats: string[];
   /** Most frequent first. */
   words: string[];
 }
 
-export function generate(mac: SimulatedMac, size: number, seed: number): History {
+export function generate(mac: SimulatedMac, size: number, seed: number, shape = SHAPES.usual!): History {
   const random = seeded(seed);
   const pick = <T>(list: ArrayLike<T>): T => list[Math.floor(random() * list.length)]!;
   const skewed = (count: number): number => Math.floor(count ** random()) - 1;
   const words = Array.from({ length: 30_000 }, (_, rank) =>
-    Array.from({ length: 2 + Math.floor(Math.log10(rank + 1) + random() * 3) }, () => pick(LETTERS)).join(""),
+    Array.from({ length: 2 + Math.floor(Math.log10(rank + 1) + random() * 3) }, () =>
+      pick(shape.letters ?? LETTERS),
+    ).join(""),
   );
   const { messages: app } = mac;
-  const chatCount = Math.min(1500, size / 20);
+  const chatCount = shape.chats ?? Math.min(1500, size / 20);
   const people = Array.from(
     { length: chatCount },
     (_, n) => `+1${300 + Math.floor(n / 100)}55501${String(n % 100).padStart(2, "0")}`,
@@ -60,9 +71,9 @@ export function generate(mac: SimulatedMac, size: number, seed: number): History
   app.db.run("PRAGMA cache_size = -500000");
   app.db.transaction(() => {
     for (let n = 0; n < size; n++) {
-      const chat = chats[skewed(chats.length + 1)]!;
+      const chat = chats[random() < (shape.inFirstChat ?? 0) ? 0 : skewed(chats.length + 1)]!;
       const planted = plantedAt.get(n);
-      const said = Array.from({ length: 1 + Math.floor(-Math.log(1 - random()) * 8) }, () =>
+      const said = Array.from({ length: 1 + Math.floor(-Math.log(1 - random()) * (shape.words ?? 8)) }, () =>
         random() < 0.012 ? pick(EXTRAS) : words[skewed(words.length)],
       );
       const kind = planted || !chat.last ? 1 : random();

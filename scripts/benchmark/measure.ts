@@ -1,3 +1,5 @@
+import { existsSync, readFileSync } from "node:fs";
+
 export interface Timing {
   median: number;
   worst: number;
@@ -22,12 +24,17 @@ export async function time(runs: number, work: (run: number) => unknown, warmUp 
 const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0)} ms`;
 
 export function heading(title: string): void {
-  console.log(`\n${title}\n\n| Work | Median | p99 | Baseline | Ratio |\n| --- | --- | --- | --- | --- |`);
+  console.log(
+    `\n${title}\n\n| Work | Median | p99 | Baseline (ratio) | Peer (ratio) |\n| --- | --- | --- | --- | --- |`,
+  );
 }
 
-export function row(work: string, ours: Timing, baseline?: Timing): void {
-  const beside = baseline ? `${ms(baseline.median)} | ${(baseline.median / ours.median).toFixed(1)}×` : " | ";
-  console.log(`| ${work} | ${ms(ours.median)} | ${ms(ours.worst)} | ${beside} |`);
+export function row(work: string, ours: Timing, baseline?: Timing, peer?: Timing): void {
+  const beside = (other?: Timing): string => {
+    const ratio = (other?.median ?? 0) / ours.median;
+    return other ? `${ms(other.median)} (${ratio.toFixed(ratio < 10 ? 1 : 0)}×)` : "";
+  };
+  console.log(`| ${work} | ${ms(ours.median)} | ${ms(ours.worst)} | ${beside(baseline)} | ${beside(peer)} |`);
 }
 
 export function figure(work: string, value: string): void {
@@ -36,6 +43,13 @@ export function figure(work: string, value: string): void {
 
 export function residentMb(pid: number): string {
   return `${Math.round(Number(Bun.spawnSync(["ps", "-o", "rss=", "-p", String(pid)]).stdout.toString()) / 1024)} MB`;
+}
+
+/** The private part leaves out the program's own file, which all imsgc processes share. */
+export function memoryOf(pid: number): string {
+  const status = existsSync(`/proc/${pid}/status`) ? readFileSync(`/proc/${pid}/status`, "utf8") : "";
+  const kilobytes = /RssAnon:\s*(\d+)/.exec(status)?.[1];
+  return kilobytes ? `${residentMb(pid)}, ${Math.round(Number(kilobytes) / 1024)} MB private` : residentMb(pid);
 }
 
 /** A wrong answer is not worth timing. */

@@ -1,5 +1,6 @@
 /** Sending and the phone, with 20 agents waiting. The simulated Messages answers at once, so this is imsgc's share. */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { OWNER, SimulatedMac } from "../../src/demo/mac";
 import { MINUTE } from "../../src/time";
 import { figure, heading, row, summarize, time, verify } from "./measure";
@@ -36,6 +37,28 @@ export async function benchPhone(binary: string): Promise<void> {
     await time(30, (run) => asker.call("imessage_notify", { outcome: "done", task: `job ${run}` }), 5),
   );
   row("`imsgc send`", await time(20, (run) => cli(["send", `line ${run}`]), 2));
+
+  const transcript = join(mac.paths.home, "transcript.jsonl");
+  writeFileSync(transcript, `${JSON.stringify({ type: "assistant", text: "x".repeat(1000) })}\n`.repeat(100_000));
+  const hook = (event: string, run: number) =>
+    cli(
+      ["hook", "claude"],
+      JSON.stringify({
+        hook_event_name: event,
+        session_id: "s",
+        transcript_path: transcript,
+        prompt: "task",
+        error: `error ${run}`,
+      }),
+    );
+  for (const event of ["UserPromptSubmit", "PreToolUse", "Stop"])
+    row(`\`imsgc hook\`, ${event}`, await time(30, (run) => hook(event, run), 3));
+  row(
+    "`imsgc hook` that sends a notice, with a 100 MB transcript",
+    await time(30, (run) => hook("StopFailure", run), 3),
+  );
+  for (const args of [["status"], ["policy", "show"], ["drafts"], ["run", "true"], ["doctor"]])
+    row(`\`imsgc ${args.join(" ")}\``, await time(10, () => cli(args), 2));
 
   const [answers, statuses]: number[][] = [[], []];
   for (let run = 0; run < 30; run++) {

@@ -4,7 +4,7 @@ import { GENESIS, writeLine } from "../../src/audit/chain";
 import { wire } from "../../src/daemon/wiring";
 import { OWNER, SimulatedMac } from "../../src/demo/mac";
 import { realSystem } from "../../src/macos/system";
-import { figure, heading, row, time, verify } from "./measure";
+import { figure, heading, memoryOf, row, time, verify } from "./measure";
 
 export async function benchPolicy(binary: string): Promise<void> {
   await using mac = new SimulatedMac([binary]);
@@ -38,8 +38,9 @@ export async function benchPolicy(binary: string): Promise<void> {
   conversation.store.db.close();
   conversation.state.db.close();
 
-  mac.configure(`content.deny_patterns = ['(?:[ab]?){150}a[ab]{300}c$', '(?:\\w*\\b?){70}\\x00']`, "hostile");
-  const text = Array.from({ length: 4000 }, () => "ab"[Math.round(Math.random())]).join("");
+  mac.configure(`content.deny_patterns = ['(?:[ab]?){150}a[ab]{300}c$', '(?:\\w*\\b?){70}!$']`, "hostile");
+  // Each pattern's literal occurs, so that the matcher cannot rule the text out at a glance.
+  const text = `c!${Array.from({ length: 3998 }, () => "ab"[Math.round(Math.random())]).join("")}`;
   const check = () =>
     JSON.parse(
       Bun.spawnSync([binary, "policy", "check", "--json", text], {
@@ -67,12 +68,13 @@ export async function benchPolicy(binary: string): Promise<void> {
     });
     appendFileSync(mac.paths.audit, lines.join(""));
   }
-  let peak = 0;
   const audit = (): void => {
-    const { stdout, resourceUsage } = Bun.spawnSync([binary, "audit", "--json"], { env: mac.env });
+    const { stdout } = Bun.spawnSync([binary, "audit", "--json"], { env: mac.env });
     verify("audit", JSON.parse(stdout.toString()).entries, 1_000_000);
-    peak = resourceUsage.maxRSS;
   };
   row("`imsgc audit`, 1,000,000 lines", await time(3, audit, 0));
-  figure("Its peak memory", `${Math.round(peak / (peak > 1e6 ? 2 ** 20 : 1024))} MB`);
+  const verifying = Bun.spawn([binary, "audit"], { env: mac.env });
+  await Bun.sleep(300);
+  figure("Its memory, part way through", memoryOf(verifying.pid));
+  await verifying.exited;
 }

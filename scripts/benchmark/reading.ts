@@ -1,134 +1,198 @@
 /** Reading through MCP and the CLI, served by the real daemon. */
 import { rmSync, writeFileSync } from "node:fs";
-import { OWNER, SimulatedMac } from "../../src/demo/mac";
+import { OWNER, type SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
+import { decodeAttributedBody } from "../../src/messages/typedstream";
+import { DAY } from "../../src/time";
 import { baseline } from "./baseline";
-import { generate, PLANTED } from "./history";
-import { figure, heading, residentMb, row, summarize, time, verify } from "./measure";
+import { generate, type History, PLANTED, SHAPES } from "./history";
+import { figure, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
+import { imessageKit, nodeTypedstream } from "./peers";
 
-const guids = (items: { guid: string }[]): string[] => items.map(({ guid }) => guid);
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const INITIALIZE = {
   jsonrpc: "2.0",
   id: 1,
   method: "initialize",
   params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "bench", version: "1" } },
 };
+const guids = (items: { guid: string }[]): string[] => items.map(({ guid }) => guid);
+const once = async (work: () => unknown): Promise<number> => (await time(1, work, 0)).median;
 
-export async function benchReading(binary: string, size: number, seed: number): Promise<void> {
+interface Bench extends History {
+  mac: SimulatedMac;
+  cli(...args: string[]): string;
+  plain: ReturnType<typeof baseline>;
+  peer: Awaited<ReturnType<typeof imessageKit>>;
+  /** Times something that may take seconds. */
+  slowly(work: (run: number) => unknown): Promise<Timing>;
+}
+
+export async function benchReading(binary: string, size: number, shape: string, seed: number): Promise<void> {
   await using mac = new SimulatedMac([binary]);
-  const { chats, words } = generate(mac, size, seed);
-  const photo = await new Bun.Image(
-    Buffer.from(
-      "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
-      "base64",
-    ),
-  )
-    .resize(4032, 3024)
-    .jpeg()
-    .bytes();
-  const withPhoto = mac.messages.write(mac.me, "", {
-    at: Date.now() - 86_400_000,
-    files: [{ name: "photo.jpg", data: photo }],
-  });
+  const history = generate(mac, size, seed, SHAPES[shape]);
   mac.configure(`chats.read = ["*"]\nowner.handles = ["${OWNER}"]`);
+  await using peer = await imessageKit(mac.messages.db);
   const simulation = await Bun.file(mac.paths.simulation).text();
+  const bench: Bench = {
+    ...history,
+    mac,
+    peer,
+    plain: baseline(mac.messages.db),
+    cli: (...args) => Bun.spawnSync([binary, ...args], { env: mac.env, cwd: mac.folder("api") }).stdout.toString(),
+    slowly: (work) => time(size > 100_000 ? 1 : 5, work, 0),
+  };
+  const photo = await new Bun.Image(Buffer.from(PIXEL, "base64")).resize(4032, 3024).jpeg().bytes();
+  mac.messages.write(mac.me, "", {
+    at: Date.now() - DAY,
+    files: [{ name: "photo.jpg", data: photo }],
+    columns: { guid: "PHOTO" },
+  });
+  // Without its mark, this home is served by the real daemon.
   rmSync(mac.paths.simulation);
-  const plain = baseline(mac.messages.db);
-  const cli = (...args: string[]): string =>
-    Bun.spawnSync([binary, ...args], { env: mac.env, cwd: mac.folder("api") }).stdout.toString();
-  const slowRuns = size > 100_000 ? 1 : 5;
-  heading(`${size.toLocaleString("en")} messages in ${chats.length} chats, seed ${seed}`);
+  heading(`${size.toLocaleString("en")} messages in ${history.chats.length} chats: ${shape}, seed ${seed}`);
+  const [agent, pid] = await coldStart(bench);
+  await listing(bench, agent);
+  await searching(bench, agent);
+  figure("Daemon's memory after those calls", memoryOf(pid));
+  figure("MCP server's memory after those calls", memoryOf(agent.pid));
+  await arriving(bench, agent);
+  if (shape === "usual") await overheads(bench, agent, binary);
+  writeFileSync(mac.paths.simulation, simulation);
+}
 
-  const fullScan = await time(slowRuns, () => plain.search(["zugzwang", "resume"]), 0);
+async function coldStart({ mac, cli, plain, peer, slowly, chats }: Bench): Promise<[SimulatedAgent, number]> {
   const cold: number[] = [];
   for (let run = 0; run < 3; run++) {
-    cli("service", "stop");
-    const { median } = await time(
-      1,
-      () => verify("cold search", JSON.parse(cli("search", "zugzwang", "--json")).messages.length, 12),
-      0,
+    cold.push(
+      await once(() => verify("cold search", JSON.parse(cli("search", "zugzwang", "--json")).messages.length, 12)),
     );
-    cold.push(median);
+    cli("service", "stop");
   }
-  row("Cold daemon to a complete search", summarize(cold), fullScan);
-  cli("service", "stop");
+  let found = 0;
+  const theirs = await slowly(async () => (found = (await peer.search("Zugzwang")).length));
+  row(
+    `Cold daemon to a complete search (the peer finds ${found} of 12)`,
+    summarize(cold),
+    await slowly(() => plain.search(["zugzwang"])),
+    theirs,
+  );
   const agent = await mac.startAgent("api");
   const { pid } = JSON.parse(cli("status", "--json"));
   await agent.call("imessage_history", { chat: chats[0] });
-  figure("Daemon's memory, no index", residentMb(pid));
+  figure("Daemon's memory, with no index", memoryOf(pid));
+  figure("MCP server's memory", memoryOf(agent.pid));
   let building = true;
   const build = agent.call("imessage_search", { query: "zugzwang" }).finally(() => (building = false));
   const meanwhile: number[] = [];
-  while (building) meanwhile.push((await time(1, () => agent.call("imessage_ping"), 0)).median);
+  while (building) meanwhile.push(await once(() => agent.call("imessage_ping")));
   await build;
   row("`imessage_ping` while the index builds", summarize(meanwhile));
+  await Bun.sleep(3000);
+  figure("Daemon's memory, with the index", memoryOf(pid));
+  return [agent, pid];
+}
 
+async function listing({ plain, peer, slowly, chats, words }: Bench, agent: SimulatedAgent): Promise<void> {
   verify("chats", guids((await agent.call("imessage_chats")).chats), plain.chats());
   row(
     "`imessage_chats`, 20",
     await time(200, () => agent.call("imessage_chats")),
-    await time(slowRuns, plain.chats, 0),
+    await slowly(plain.chats),
+    await slowly(peer.chats),
   );
-  verify(
-    "history",
-    guids((await agent.call("imessage_history", { chat: chats[1] })).messages),
-    plain.history(chats[1]!),
-  );
+  const page = guids((await agent.call("imessage_history", { chat: chats[1] })).messages);
+  verify("history", page, plain.history(chats[1]!).slice(-page.length));
   const chatFor = (run: number): string => chats[run % 20]!;
+  const ours = await time(200, (run) => agent.call("imessage_history", { chat: chatFor(run) }));
   row(
     "`imessage_history`, 50",
-    await time(200, (run) => agent.call("imessage_history", { chat: chatFor(run) })),
+    ours,
     await time(20, (run) => plain.history(chatFor(run)), 0),
+    await time(20, (run) => peer.history(chatFor(run)), 0),
   );
-
-  const searches: [string, (run: number) => string[]][] = [
-    ["a common word", (run) => [words[run % 50]!]],
-    ["a rare word", (run) => [words[20_000 + run]!]],
-    ["two words", (run) => [words[300 + run]!, words[900 + run]!]],
-    ["two letters that never occur", (run) => [`${"qxz"[run % 3]}j`]],
-  ];
-  for (const [kind, terms] of searches) {
-    const search = (run: number) => agent.call("imessage_search", { query: terms(run).join(" ") });
-    let expected: string[] = [];
-    const theirs = await time(slowRuns, () => (expected = plain.search(terms(7))), 0);
-    verify(kind, guids((await search(7)).messages), expected);
-    row(`\`imessage_search\`, ${kind}`, await time(100, search), theirs);
-  }
-  const planted = async (run: number) =>
-    verify("planted", (await agent.call("imessage_search", { query: PLANTED[run % 3] })).messages.length, 12);
-  row("`imessage_search`, 12 planted: accents, CJK, emoji", await time(99, planted), fullScan);
+  const longAgo = (run: number): string => new Date(Date.now() - (1000 + 5 * run) * DAY).toISOString();
   row(
-    "`imessage_search`, a common word in one small chat",
-    await time(100, (run) =>
-      agent.call("imessage_search", { query: words[run % 50], chat: chats.at(-1 - (run % 20)) }),
-    ),
+    "`imessage_history`, years back",
+    await time(100, (run) => agent.call("imessage_history", { chat: chats[0], before: longAgo(run) })),
   );
-  figure("Daemon's memory with the index", residentMb(pid));
   row(
     "`imessage_find_chat`",
     await time(100, (run) => agent.call("imessage_find_chat", { participant: words[500 + run] })),
   );
-  row("`imessage_ping`", await time(200, () => agent.call("imessage_ping")));
-  row("`imessage_policy`", await time(100, () => agent.call("imessage_policy")));
-  row(
-    "`imessage_attachment`, a 12-megapixel JPEG",
-    await time(5, () => agent.call("imessage_attachment", { guid: `at_0_${withPhoto}` }), 1),
-  );
-  figure("MCP server's memory", residentMb(agent.pid));
+}
 
-  const latencies: number[] = [];
-  const afterWrite: number[] = [];
+async function searching({ mac, plain, peer, slowly, chats, words }: Bench, agent: SimulatedAgent): Promise<void> {
+  const searches: [string, (run: number) => string[]][] = [
+    ["a common word", (run) => [words[run % 50]!]],
+    ["a rare word", (run) => [words[20_000 + run]!]],
+    ["one letter", (run) => [[...words[run]!][0]!]],
+    ["two letters that never occur", (run) => [`${"qxz"[run % 3]}j`]],
+    ["six words", (run) => words.slice(10 + run, 16 + run)],
+  ];
+  for (const [kind, terms] of searches) {
+    const search = (run: number) => agent.call("imessage_search", { query: terms(run).join(" ") });
+    let expected: string[] = [];
+    const scan = await slowly(() => (expected = plain.search(terms(7))));
+    const { messages, cursor } = await search(7);
+    verify(kind, guids(messages), cursor ? expected.slice(0, messages.length) : expected);
+    row(
+      `\`imessage_search\`, ${kind}`,
+      await time(100, search),
+      scan,
+      kind.endsWith(" word") ? await slowly(() => peer.search(terms(7)[0]!)) : undefined,
+    );
+  }
+  const planted = async (run: number) =>
+    verify("planted", (await agent.call("imessage_search", { query: PLANTED[run % 3] })).messages.length, 12);
+  row("`imessage_search`, 12 planted: accents, CJK, emoji", await time(99, planted));
+  const common = (run: number): string => words[run % 50]!;
+  row(
+    "`imessage_search`, in one small chat",
+    await time(100, (run) => agent.call("imessage_search", { query: common(run), chat: chats.at(-1 - (run % 20)) })),
+  );
+  let cursor: string | undefined;
+  row(
+    "`imessage_search`, pages 101 to 200",
+    await time(100, async () => ({ cursor } = await agent.call("imessage_search", { query: words[0], cursor }))),
+  );
+  mac.configure(`chats.read = ["${chats.at(-1)}"]`, "narrow");
+  const narrow = await mac.startAgent("narrow");
+  row(
+    "`imessage_search`, under a policy of one chat",
+    await time(100, (run) => narrow.call("imessage_search", { query: common(run) })),
+  );
+}
+
+async function arriving({ mac, peer, words }: Bench, agent: SimulatedAgent): Promise<void> {
+  const write = (text: string): string => mac.messages.write(mac.me, text, { from: OWNER, at: Date.now() });
+  const [latencies, searches, listings, theirs]: number[][] = [[], [], [], []];
   for (let run = 0; run < 40; run++) {
     const waiting = agent.call("imessage_receive", { waitMs: 5000 });
     await Bun.sleep(30 + (run % 7));
-    mac.messages.write(mac.me, `note ${run}`, { from: OWNER, at: Date.now() });
-    latencies.push(
-      (await time(1, async () => verify("receive", (await waiting).messages[0].text, `note ${run}`), 0)).median,
-    );
-    afterWrite.push((await time(1, () => agent.call("imessage_search", { query: words[20_000 + run] }), 0)).median);
+    write(`note ${run}`);
+    latencies!.push(await once(async () => verify("receive", (await waiting).messages[0].text, `note ${run}`)));
+    searches!.push(await once(() => agent.call("imessage_search", { query: words[20_000 + run] })));
+    listings!.push(await once(() => agent.call("imessage_chats")));
   }
-  row("New row to a waiting agent", summarize(latencies));
-  row("`imessage_search` just after a new row", summarize(afterWrite));
+  let seen = Promise.withResolvers<void>();
+  await peer.watch(() => seen.resolve());
+  for (let run = 0; run < 9; run++) {
+    await Bun.sleep(200);
+    seen = Promise.withResolvers();
+    write(`for the peer ${run}`);
+    theirs!.push(await once(() => Promise.race([seen.promise, Bun.sleep(3000)])));
+  }
+  row("New row to a waiting agent", summarize(latencies!), undefined, summarize(theirs!));
+  row("`imessage_search` just after a new row", summarize(searches!));
+  row("`imessage_chats` just after a new row", summarize(listings!));
+}
 
+async function overheads({ mac, cli, chats }: Bench, agent: SimulatedAgent, binary: string): Promise<void> {
+  for (const tool of ["imessage_ping", "imessage_policy"]) row(`\`${tool}\``, await time(100, () => agent.call(tool)));
+  row(
+    "`imessage_attachment`, a 12-megapixel JPEG",
+    await time(5, () => agent.call("imessage_attachment", { guid: "at_0_PHOTO" }), 1),
+  );
   const start = async (): Promise<void> => {
     const server = Bun.spawn([binary, "mcp"], { env: mac.env, stdin: "pipe" });
     server.stdin.write(`${JSON.stringify(INITIALIZE)}\n`);
@@ -138,10 +202,25 @@ export async function benchReading(binary: string, size: number, seed: number): 
   row("Start to the `initialize` reply", await time(20, start, 2));
   for (const args of [["chats"], ["history", chats[0]!], ["search", "zugzwang"]])
     row(`\`imsgc ${args[0]}\``, await time(20, () => cli(...args), 2));
+  const bodies = mac.messages.db
+    .query("SELECT attributedBody FROM message LIMIT 10000")
+    .values()
+    .map(([body]) => Buffer.from(body as Uint8Array));
+  const theirDecoder = await nodeTypedstream();
+  verify(
+    "decoders",
+    bodies.map(theirDecoder),
+    bodies.map((body) => decodeAttributedBody(body).text),
+  );
+  row(
+    "Decoding 10,000 bodies, in process",
+    await time(5, () => bodies.map(decodeAttributedBody)),
+    undefined,
+    await time(5, () => bodies.map(theirDecoder)),
+  );
   figure("Tool list", `${JSON.stringify((await agent.client.listTools()).tools).length} bytes`);
   const { messages } = await agent.call("imessage_history", { chat: chats[0] });
   const overhead =
     Buffer.byteLength(JSON.stringify(messages.map((message: object) => ({ ...message, text: "" })))) / messages.length;
-  figure("Overhead of a history message", `${Math.round(overhead)} bytes`);
-  writeFileSync(mac.paths.simulation, simulation);
+  figure("Overhead of a history message, with names, tapbacks and files", `${Math.round(overhead)} bytes`);
 }
