@@ -1,6 +1,7 @@
 /** The format of the audit: JSON lines, each closed by the hash of the line before and its own contents. */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { ImsgcError } from "../errors";
 import type { Paths } from "../paths";
 
 export const AUDIT_FORMAT = 1;
@@ -45,6 +46,14 @@ export function writeLine(previous: Link, at: string, entry: Entry): { text: str
 
 export function numberOf(line: string): number {
   return line.startsWith('{"n":') ? Number.parseInt(line.slice(5, 22), 10) : Number.NaN;
+}
+
+/** A line in a later format can be neither verified nor continued. */
+export function refuseNewerFormat(line: string): void {
+  if (!(Number(/^\{"n":\d+,"v":(\d+),/.exec(line)?.[1]) > AUDIT_FORMAT)) return;
+  throw new ImsgcError("audit_too_new", "The audit has a line from a newer imsgc", {
+    fix: "Upgrade imsgc. If this is the newest, the line has been tampered with. The file has not been changed.",
+  });
 }
 
 export function claimedLink(line: string): Link {

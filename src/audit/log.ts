@@ -4,7 +4,17 @@ import { basename, join } from "node:path";
 import { ImsgcError, reasonOf } from "../errors";
 import type { Paths } from "../paths";
 import { DAY, isoDate } from "../time";
-import { archiveName, archives, claimedLink, type Entry, follows, GENESIS, type Link, writeLine } from "./chain";
+import {
+  archiveName,
+  archives,
+  claimedLink,
+  type Entry,
+  follows,
+  GENESIS,
+  type Link,
+  refuseNewerFormat,
+  writeLine,
+} from "./chain";
 
 const TAIL_BYTES = 1 << 16;
 
@@ -35,6 +45,7 @@ export class AuditLog {
     } catch (error) {
       // Opening again repairs a line that was half written.
       this.close();
+      if (error instanceof ImsgcError) throw error;
       throw new ImsgcError(
         "audit_unavailable",
         `Nothing was done, because the audit cannot be written: ${reasonOf(error)}`,
@@ -86,6 +97,7 @@ export class AuditLog {
         .slice(-1)
         .flatMap((path) => readTail(path).lines)
         .at(-1);
+    refuseNewerFormat(previous ?? "");
     const onDisk = previous && claimedLink(previous).n > 0 ? claimedLink(previous) : GENESIS;
     // A crash can leave the file ahead of the stored head. If it is behind, the head wins, so that the cut shows.
     this.head = lines.reduce((link, line) => follows(link, line) ?? link, storedLink(this.state, "head") ?? onDisk);

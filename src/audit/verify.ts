@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Paths } from "../paths";
-import { archives, follows, GENESIS, type Link, numberOf } from "./chain";
+import { archives, follows, GENESIS, type Link, numberOf, refuseNewerFormat } from "./chain";
 
 const CHUNK_BYTES = 1 << 16;
 const MAX_LINE_LENGTH = 1 << 16;
@@ -64,6 +64,7 @@ export function verifyAudit(
       settled = true;
     } else if (!broken) {
       const next = follows(link, text);
+      if (!next) refuseNewerFormat(text);
       const n = next?.n ?? numberOf(text);
       // A crash during pruning can leave a day that the anchor already covers.
       if (link === anchor && n > 0 && n <= anchor.n) return true;

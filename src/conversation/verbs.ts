@@ -50,13 +50,12 @@ export const DAEMON_VERBS: Record<Exclude<Verb, "do" | "stop">, Answer> = {
         : present;
     // Projects, tasks and other agents are the owner's business.
     if (!chat.address && shown.length > 1) return "Several agents are running, so name one.";
-    const lines = shown.map((agent) =>
-      isPrivate
-        ? describe(agent, (text) => shortened(withoutSecrets(access, chat, text), 60))
-        : `${agent.name}: ${agent.state}`,
-    );
+    const fit = (text: string): string => shortened(withoutSecrets(access, chat, text), 60);
+    const lines = shown.map((agent) => (isPrivate ? describe(agent, fit) : `${agent.name}: ${agent.state}`));
     if (lines.length === 0) lines.push(named ? "No agent has that name." : "No agent is running.");
     if (conversation.guard.access().pause) lines.unshift("⏸ Paused.");
+    const agentless = isPrivate && !named ? conversation.questions.where("status = 'open' AND agent IS NULL") : [];
+    lines.push(...agentless.map(({ code, gist }) => `❓ ${code}: ${fit(gist ?? "")}`));
     const held = isPrivate ? conversation.outbox.count("held") : 0;
     return [...lines, ...(held ? [`${plural(held, "message")} held.`] : [])].join("\n");
   },
