@@ -1,8 +1,8 @@
 import { parse } from "node:path";
 import type { Problem } from "../errors";
-import type { Part } from "../messages/applescript-sender";
 import type { Chat } from "../messages/directory";
 import type { Message } from "../messages/message";
+import type { Part } from "../messages/route";
 import type { Store } from "../messages/store";
 import { loosely } from "../search/fold";
 import { DAY, MINUTE, SECOND } from "../time";
@@ -39,9 +39,9 @@ export class Attempts {
     private readonly now: () => number,
   ) {}
 
-  begin(entry: number, chat: Chat, { kind, payload }: Part): number {
-    const content = kind === "file" ? this.ofFile(payload) : this.ofText(payload);
-    const split = kind === "text" ? payload.split(/(https?:\/\/\S+)/).filter((piece) => piece.trim()) : [];
+  begin(entry: number, chat: Chat, part: Part): number {
+    const content = this.ofPart(part);
+    const split = part.kind === "text" ? part.payload.split(/(https?:\/\/\S+)/).filter((piece) => piece.trim()) : [];
     const pieces = split.length > 1 ? split.map((piece) => this.ofText(piece)).join(" ") : "";
     return this.state.insert("attempts", { entry, chat: chat.key, content, pieces, at: this.now(), status: "unknown" });
   }
@@ -63,9 +63,9 @@ export class Attempts {
   /** Ties a new row to the attempt that made it, if one did, and returns that attempt's entry. */
   claim(message: Message, chat: Chat, scope: Scope): number | undefined {
     const withOwner = scope.isOwner(chat);
-    if (!message.fromMe && !withOwner) return undefined;
-    const file = message.body ? undefined : message.attachments[0];
-    const content = file ? this.ofFile(file.name) : this.ofText(message.body);
+    // An owner with another account can put the same reaction on the same message, which proves nothing about ours.
+    if (!message.fromMe && (!withOwner || message.tapback)) return undefined;
+    const content = this.ofRow(message);
     // Messages can file a message under another address of the same person.
     const sameParty = (key: string): boolean =>
       key === chat.key || (withOwner ? scope.isOwner({ key }) : scope.facts(chat.key).related.includes(key.slice(2)));
@@ -117,6 +117,20 @@ export class Attempts {
       );
     }
     return status;
+  }
+
+  private ofPart(part: Part): string {
+    if (part.kind !== "reaction") return part.kind === "file" ? this.ofFile(part.payload) : this.ofText(part.payload);
+    return this.ofReaction(part.reaction.name, part.reaction.target, part.reaction.remove);
+  }
+
+  private ofRow({ tapback, body, attachments: [file] }: Message): string {
+    if (tapback) return this.ofReaction(tapback.reaction, tapback.target, tapback.removed);
+    return file && !body ? this.ofFile(file.name) : this.ofText(body);
+  }
+
+  private ofReaction(name: string, target: string, removed: boolean): string {
+    return this.state.digest(`reaction ${name} ${removed} ${target}`);
   }
 
   private ofText(text: string): string {

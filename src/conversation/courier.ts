@@ -1,5 +1,5 @@
 import { type Problem, problemOf } from "../errors";
-import type { Part, Sender } from "../messages/applescript-sender";
+import type { Part, Sender } from "../messages/route";
 import type { Paths } from "../paths";
 import { MINUTE, SECOND } from "../time";
 import { type Attempts, outcomeOf } from "./attempts";
@@ -8,6 +8,7 @@ import type { Clearance, Cleared } from "./clearance";
 import type { Access, Guard } from "./guard";
 import { type Entry, type Envelope, isWaiting, type Outbox } from "./outbox";
 import { discardStaged, stageFiles } from "./outgoing-files";
+import { lateProblem, openQuestionProblem } from "./reactions";
 import type { State } from "./state";
 
 /** How long a row may take to appear, and then to leave. */
@@ -110,15 +111,23 @@ export class Courier {
   /** Returns what stopped it, if anything did. */
   private async deliver(entry: Entry): Promise<Problem | undefined> {
     const envelope = entry as Envelope;
-    if (entry.kind === "message" && this.guard.now() - (entry.dueAt ?? entry.createdAt) > STALE_MS) return INTERRUPTED;
+    if (isPlainSend(entry) && this.guard.now() - (entry.dueAt ?? entry.createdAt) > STALE_MS) return INTERRUPTED;
+    const outage = await this.sender.prepare().catch(problemOf);
+    if (outage)
+      return this.outbox.get(entry.id).status === "queued" && this.holdIfTemporary(entry, outage) ? undefined : outage;
     const { problem: early } = envelope.letter.files.length ? this.clearance.judge(envelope) : { problem: undefined };
-    const staged = early ? [] : await stageFiles(envelope.letter.files, this.paths);
+    const staged = early
+      ? []
+      : await stageFiles(envelope.letter.files, { ...this.paths, staging: this.sender.staging() });
     try {
       // Nothing is awaited between this verdict and the handover.
       const verdict = this.clearance.judge(envelope);
       if (this.outbox.get(entry.id).status !== "queued") return undefined;
       const problem = early ?? verdict.problem ?? (verdict.newcomers.length ? MEMBERS_CHANGED : undefined);
       if (problem || verdict.problem) return this.holdIfTemporary(entry, problem!) ? undefined : problem;
+      const { reaction } = envelope.letter;
+      const late = reaction && lateProblem(verdict.access.scope, this.attempts, verdict.chat, reaction);
+      if (late) return late;
       verdict.access.record(auditFacts(entry, entry.digest), undefined, { sync: true });
       return await this.handOver(entry, verdict, staged);
     } finally {
@@ -132,10 +141,19 @@ export class Courier {
     { chat, sms, texts, access }: Cleared & { access: Access },
     staged: string[],
   ): Promise<Problem | undefined> {
-    const parts: Part[] = [
-      ...texts.map((payload): Part => ({ kind: "text", payload })),
-      ...staged.map((payload): Part => ({ kind: "file", payload })),
-    ];
+    const { reaction, replyTo } = entry.letter!;
+    const parts: Part[] = reaction
+      ? [{ kind: "reaction", reaction }]
+      : [
+          ...texts.map((payload): Part => ({ kind: "text", payload, replyTo })),
+          ...staged.map((payload): Part => ({ kind: "file", payload, replyTo })),
+        ];
+    const { scope } = access;
+    const objections = {
+      window:
+        access.objection({ chat, uiAutomation: true }) ?? (reaction && openQuestionProblem(scope, this.state, chat)),
+      sms: access.objection({ chat, outgoing: { sms: true, commandAt: this.guard.now() } }),
+    };
     for (const [index, part] of parts.entries()) {
       const halt = index > 0 && entry.kind !== "reply" ? this.guard.access(access.origin).halt : undefined;
       if (halt) return halt;
@@ -144,15 +162,21 @@ export class Courier {
         if (index === 0 && entry.origin) this.clearance.recordRoster(chat, Boolean(entry.approved));
         return this.attempts.begin(entry.id, chat, part);
       });
-      const handover = await this.sender.send(chat, sms, part);
-      if (handover.outcome === "refused") {
+      const found = () =>
+        this.attempts.of(entry.id).find((attempt) => attempt.id === id && attempt.status !== "unknown");
+      const seen = (waitMs: number, signal?: AbortSignal) => this.bell.until(found, waitMs, signal);
+      // The first part of a new conversation has made its chat.
+      const to = chat.id ? chat : (scope.store.directory.byKey.get(chat.key)?.[0] ?? chat);
+      const handover = await this.sender.send({ chat: to, sms, part, store: scope.store, objections, seen });
+      if ("problem" in handover) {
         this.attempts.withdraw(id);
         return handover.problem;
       }
-      if (part.kind === "file") staged.shift();
-      const seen = () =>
-        this.attempts.of(entry.id).find((attempt) => attempt.id === id && attempt.status !== "unknown");
-      const attempt = await this.bell.until(seen, CONFIRM_MS);
+      if (part.kind === "file") {
+        const taken = staged.splice(0, 1);
+        if (handover.copied) discardStaged(taken);
+      }
+      const attempt = await seen(CONFIRM_MS);
       if (index < parts.length - 1 && (!attempt || attempt.status === "failed")) return UNCONFIRMED;
     }
     return undefined;
@@ -172,11 +196,15 @@ export function auditFacts(
   };
 }
 
-const PASSING_FAULTS = /^(paused|config_invalid|lockdown|database_|disk_access)/;
+const PASSING_FAULTS = /^(paused|config_invalid|lockdown|database_|disk_access|bluebubbles_)/;
+
+function isPlainSend({ kind }: Pick<Entry, "kind">): boolean {
+  return kind === "message" || kind === "reaction";
+}
 
 /** When to look again at something that was refused for now. A plain send is never held: its caller decides. */
 export function holdUntil({ kind }: Pick<Entry, "kind">, problem: Problem, now: number): number | undefined {
-  if (kind === "message") return undefined;
+  if (isPlainSend({ kind })) return undefined;
   if (problem.retryAt) return Date.parse(problem.retryAt);
   return kind !== "reply" && PASSING_FAULTS.test(problem.code) ? now + MINUTE : undefined;
 }

@@ -2,7 +2,7 @@ import type { Problem } from "../errors";
 import { runAppleScript } from "../macos/osascript";
 import type { System } from "../macos/system";
 import { responsibleProgram } from "./chat-db";
-import type { Chat } from "./directory";
+import type { Route } from "./route";
 
 const NO_SUCH_TARGET = -1728;
 const FAILED_WHILE_SENDING = 9001;
@@ -29,43 +29,33 @@ export const SEND_SCRIPT = `on run argv
 end run
 `;
 
-export interface Part {
-  kind: "text" | "file";
-  /** The text, or the path of a file that Messages can read. */
-  payload: string;
-}
-
-export type Handover =
-  | { outcome: "accepted" }
-  /** Certainly nothing was sent. */
-  | { outcome: "refused"; problem: Problem }
-  | { outcome: "unknown" };
-
-export interface Sender {
-  send(chat: Chat, sms: boolean, part: Part): Promise<Handover>;
-}
-
-export function appleScriptSender(system: System): Sender {
-  return {
-    async send(chat, sms, { kind, payload }) {
-      const run = (route: string, address: string) =>
-        runAppleScript(system, SEND_SCRIPT, [route, address, kind, payload]);
-      let result = chat.id ? await run("chat", chat.guid) : undefined;
-      // On macOS 26 the app can lack a chat that the database has. A person can still be addressed; a group cannot.
-      if (!result || (result.outcome === "error" && result.number === NO_SUCH_TARGET && chat.address)) {
-        result = await run(sms ? "SMS" : "iMessage", chat.address ?? "");
-      }
-      if (result.outcome === "ok") return { outcome: "accepted" };
-      const problem = result.outcome === "missing" ? NO_OSASCRIPT : explainUnsent(result.number);
-      return problem ? { outcome: "refused", problem } : { outcome: "unknown" };
-    },
+export function appleScriptRoute(system: System): Route {
+  return async ({ chat, sms, part }) => {
+    if (part.kind === "reaction") return { outcome: "unsuited", problem: NO_REACTIONS };
+    const run = (route: string, address: string) =>
+      runAppleScript(system, SEND_SCRIPT, [route, address, part.kind, part.payload]);
+    let result = chat.id ? await run("chat", chat.guid) : undefined;
+    // On macOS 26 the app can lack a chat that the database has. A person can still be addressed; a group cannot.
+    if (!result || (result.outcome === "error" && result.number === NO_SUCH_TARGET && chat.address)) {
+      result = await run(sms ? "SMS" : "iMessage", chat.address ?? "");
+    }
+    if (result.outcome === "ok") return { outcome: "accepted" };
+    if (result.outcome === "missing") return { outcome: "unsuited", problem: NO_OSASCRIPT };
+    const problem = explainUnsent(result.number);
+    return problem ? { outcome: "refused", problem } : { outcome: "unknown" };
   };
 }
 
-const NO_OSASCRIPT: Problem = {
+export const NO_REACTIONS: Problem = {
+  code: "reaction_unavailable",
+  message: "macOS offers programs no way to react to a message",
+  fix: "Send a short message instead. With `ui_automation = true`, imsgc can use the Messages window to react to the newest one.",
+};
+
+export const NO_OSASCRIPT: Problem = {
   code: "send_unavailable",
   message: "This machine has no /usr/bin/osascript, so it cannot send through Messages",
-  fix: "Run imsgc on a Mac that is signed in to Messages. To try it without one, run `imsgc demo`.",
+  fix: "Run imsgc on a Mac that is signed in to Messages, or set [bluebubbles] url. To try it without one, run `imsgc demo`.",
 };
 
 function explainUnsent(number?: number): Problem | undefined {

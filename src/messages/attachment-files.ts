@@ -10,7 +10,7 @@ const LONGEST_EDGE = 1568;
 const MAX_TEXT_BYTES = 30_000;
 
 export interface AttachmentContent {
-  path: string;
+  path?: string;
   image?: { data: string; mimeType: string };
   text?: string;
   truncated?: true;
@@ -20,20 +20,33 @@ export interface AttachmentContent {
 export async function readAttachment(attachment: Attachment, paths: Paths): Promise<AttachmentContent> {
   const path = locate(attachment, paths);
   const file = Bun.file(path);
-  const type = attachment.type ?? file.type;
+  const { note, ...content } = await present(attachment.type ?? file.type, file.size, async () => file);
+  return { path, ...content, note: note && `${note}; it is at \`path\`.` };
+}
+
+/** A download stays in memory, so a file that cannot be shown is not fetched. */
+export async function readRemoteAttachment(
+  { type, name, bytes }: Attachment,
+  download: () => Promise<Blob>,
+): Promise<AttachmentContent> {
+  const { note, ...content } = await present(type ?? Bun.file(name).type, bytes, download);
+  return { ...content, note: note && `${note}; it stays on the BlueBubbles server's Mac.` };
+}
+
+async function present(type: string, size: number, open: () => Promise<Blob>): Promise<AttachmentContent> {
   if (/^text\/|json|xml$/.test(type)) {
-    const text = await file.slice(0, MAX_TEXT_BYTES).text();
-    return { path, text, truncated: file.size > MAX_TEXT_BYTES || undefined };
+    const file = await open();
+    return { text: await file.slice(0, MAX_TEXT_BYTES).text(), truncated: file.size > MAX_TEXT_BYTES || undefined };
   }
-  if (!type.startsWith("image/"))
-    return { path, note: "Only images and text files are returned; this one is at `path`." };
-  if (file.size > MAX_IMAGE_BYTES) return { path, note: "The image is over 64 MB; it is at `path`." };
+  if (!type.startsWith("image/")) return { note: "Only images and text files are returned" };
+  if (size > MAX_IMAGE_BYTES) return { note: "The image is over 64 MB" };
+  const bytes = await (await open()).bytes();
   try {
-    const image = new Bun.Image(await file.bytes(), { maxPixels: MAX_IMAGE_PIXELS });
+    const image = new Bun.Image(bytes, { maxPixels: MAX_IMAGE_PIXELS });
     const scaled = image.resize(LONGEST_EDGE, LONGEST_EDGE, { fit: "inside", withoutEnlargement: true });
-    return { path, image: { data: await scaled.jpeg({ quality: 80 }).toBase64(), mimeType: "image/jpeg" } };
+    return { image: { data: await scaled.jpeg({ quality: 80 }).toBase64(), mimeType: "image/jpeg" } };
   } catch {
-    return { path, note: "The image is damaged, or in a format that this machine cannot decode; it is at `path`." };
+    return { note: "The image is damaged, or in a format that this machine cannot decode" };
   }
 }
 

@@ -9,8 +9,25 @@ import { ForeignDatabase } from "./foreign-database";
 // A file event comes with the first write of a transaction, a moment before its commit is visible.
 const FOLLOW_UP_MS = [0, 1, 2, 4, 8, 16, 32, 64];
 
-/** Messages' database: queries whose failures name their fix, and word of each change. */
-export class ChatDb {
+/** A database in chat.db's layout. It is all that reading needs of a backend. */
+export interface ChatDb {
+  /** Grows with every change that `refresh` finds; caches of this database key on it. */
+  readonly revision: number;
+  /** Changes when rows have appeared or changed far below the newest. */
+  readonly backfills: number;
+  /** Looks for commits since the last look, and returns the revision. */
+  refresh(): number;
+  all<Row>(sql: string, ...params: SQLQueryBindings[]): Row[];
+  values<Row extends unknown[]>(sql: string, ...params: SQLQueryBindings[]): Row[];
+  /** Whether this release of macOS has `table.column`. */
+  has(column: string): boolean;
+  /** A new object whenever the schema may have changed, for caching SQL that was built with `has`. */
+  schema(): object;
+  close(): void;
+}
+
+/** This Mac's own database: queries whose failures name their fix, and word of each change. */
+export class LocalChatDb implements ChatDb {
   private readonly file: ForeignDatabase;
   private db?: Database;
   private probed?: Database;
@@ -18,8 +35,8 @@ export class ChatDb {
   private watcher?: FSWatcher;
   private followUp?: Timer;
   private seenVersion?: string;
-  /** Grows with every change that `refresh` finds; caches of this database key on it. */
   revision = 0;
+  readonly backfills = 0;
   onFileEvent: () => void = () => {};
 
   constructor(
@@ -29,7 +46,6 @@ export class ChatDb {
     this.file = new ForeignDatabase(paths.chatDb, paths.snapshots, system);
   }
 
-  /** Looks for commits since the last look, and returns the revision. */
   refresh(): number {
     return this.explained(() => {
       this.file.dropIdleSnapshot();
@@ -60,13 +76,11 @@ export class ChatDb {
     );
   }
 
-  /** Whether this release of macOS has `table.column`. */
   has(column: string): boolean {
     this.explained(() => this.connection());
     return this.columns.has(column);
   }
 
-  /** A new object whenever the schema may have changed, for caching SQL that was built with `has`. */
   schema(): object {
     this.explained(() => this.connection());
     return this.columns;
@@ -131,7 +145,7 @@ function explain(error: unknown, path: string): ImsgcError {
   const code = codeOf(error);
   if (code === "ENOENT") {
     return new ImsgcError("database_missing", `There is no Messages database at ${path}`, {
-      fix: "Open Messages on this Mac and sign in. To try imsgc without a Mac, run `imsgc demo`.",
+      fix: "Open Messages on this Mac and sign in, or set [bluebubbles] url. To try imsgc without a Mac, run `imsgc demo`.",
     });
   }
   if (/^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(code)) {

@@ -21,6 +21,7 @@ export const SETTINGS = {
     '["applescript", "shortcut", "accessibility", "bluebubbles"]',
   ),
   "bluebubbles.url": setting(z.url({ protocol: /^https?$/ }), '"http://127.0.0.1:1234"'),
+  "bluebubbles.allow_plain_http": setting(z.boolean(), "true or false"),
 };
 
 export type SettingKey = keyof typeof SETTINGS;
@@ -64,5 +65,27 @@ export function resolveSettings(
       "Give one of `handles`, or that chat's GUID.",
     );
   });
+  at("bluebubbles.url", () => checkServerUrl(raw));
+  at("backend.read", () => {
+    if (raw["backend.read"] === "bluebubbles" && !raw["bluebubbles.url"])
+      throw new BadValue("names BlueBubbles, but no server is set", "Add `url` under [bluebubbles].");
+  });
   return { raw, region, ownerHandles, ownerChat };
+}
+
+function checkServerUrl(raw: RawSettings): void {
+  if (!raw["bluebubbles.url"]) return;
+  const { href, origin, protocol, hostname } = new URL(raw["bluebubbles.url"]);
+  if (!/^\/(api\/v1\/?)?$/.test(href.slice(origin.length))) {
+    throw new BadValue(
+      "must be only a scheme, a host and a port",
+      "Remove the rest. The password goes in ~/.imessage-connector/bluebubbles.password.",
+    );
+  }
+  const onThisMachine = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+  if (protocol === "https:" || onThisMachine || raw["bluebubbles.allow_plain_http"]) return;
+  throw new BadValue(
+    "would send the password and every message unencrypted to another machine",
+    "Use https or an SSH tunnel. On a network that encrypts by itself, such as a VPN, set `allow_plain_http = true`.",
+  );
 }

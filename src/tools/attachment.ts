@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { Scope } from "../conversation/scope";
 import { ImsgcError } from "../errors";
-import { readAttachment } from "../messages/attachment-files";
 import type { Chat } from "../messages/directory";
 import type { Attachment } from "../messages/message";
 import { maskOneTimeCodes } from "../messages/one-time-codes";
@@ -24,9 +23,9 @@ export const attachment = tool({
   input: z.strictObject({ guid: shortText.describe("From a message's `attachments`") }),
   capability: "read",
   target: ({ guid }, { scope }) => find(scope, guid),
-  async run(_input, { file }, { conversation }) {
+  async run(_input, { file }, { backend }) {
     const { guid, name, type, bytes } = file;
-    const content = await readAttachment(file, conversation.paths);
+    const content = await backend.attachment(file);
     return {
       guid,
       name,

@@ -49,14 +49,16 @@ export const send = tool({
   input: sendInput,
   capability: "send",
   target: (input, access) => ({ write: recipientOf(input, access) }),
-  async run(input, { write: chat }, { conversation: { post }, origin, call }): Promise<Receipt> {
+  async run(input, { write: chat }, { conversation: { post, store }, origin, call }): Promise<Receipt> {
     const { files, token, idempotencyKey } = input;
+    // A thread cannot reach into another of the owner's chats.
+    const replyTo = store.byGuid(input.replyTo ?? "").find(({ chatId }) => chatId === chat.id)?.guid;
     const entry = await post.submit(
-      { kind: "message", origin, chat, text: wordsOf(input), files, token, idempotencyKey },
+      { kind: "message", origin, chat, text: wordsOf(input), files, replyTo, token, idempotencyKey },
       call,
     );
     const receipt = await post.receipt(entry.id, call);
-    const unthreaded = input.replyTo && receipt.status === "sent";
+    const unthreaded = input.replyTo && receipt.status === "sent" && !store.byGuid(receipt.guid ?? "")[0]?.replyTo;
     return unthreaded
       ? { ...receipt, note: "Sent as an ordinary message: macOS offers no way to reply inline." }
       : receipt;

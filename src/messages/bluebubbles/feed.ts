@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { ImsgcError, type Problem, problemOf } from "../../errors";
+import { MINUTE, SECOND } from "../../time";
+import type { CardRow } from "../contacts";
+import type { Attachment } from "../message";
+import { within } from "../within";
+import type { Client } from "./client";
+import { Events } from "./events";
+import { Queries, type WireContact } from "./queries";
+import { Replica } from "./replica";
+
+/** The daemon's beat asks every half second, so this means at each beat. */
+const WAITED_ON_MS = 300;
+const IDLE_MS = 5 * SECOND;
+/** A call is served from a mirror that is at most this old. */
+const FRESH_MS = SECOND;
+const FIRST_LOAD_MS = 3 * SECOND;
+const CLOCK_CHECK_MS = 100;
+const AUDIT_MS = 20 * SECOND;
+const NAMES_MS = 5 * MINUTE;
+
+const LOADING: Problem = {
+  code: "bluebubbles_loading",
+  message: "imsgc is still waiting for the BlueBubbles server's latest messages",
+  fix: "Try again in a few seconds. If it lasts, check that the Mac is awake and online.",
+};
+
+export interface Listener {
+  /** Whether anything is waiting for a row. */
+  isWaiting(): boolean;
+  onChange(): void;
+}
+
+/** Decides when the server is asked, and holds what it said. The mirror changes in one task at a time. */
+export class Feed {
+  /** Why the last poll failed. */
+  problem?: Problem;
+  cards: CardRow[] = [];
+  private loaded?: Replica;
+  private readonly queries: Queries;
+  private readonly events: Events;
+  private tasks: Promise<unknown> = Promise.resolve();
+  private nextPoll?: Promise<void>;
+  private polls = 0;
+  private filling?: Promise<void>;
+  private readonly last = { poll: 0, audit: 0, names: 0 };
+  private closed = false;
+
+  constructor(
+    private readonly client: Client,
+    private readonly listener: Listener,
+    private readonly now: () => number,
+  ) {
+    this.queries = new Queries(client);
+    this.events = new Events(client.settings, () => void this.poll(), now);
+  }
+
+  /** Throws until the first load is whole. Through an outage it stays, so that a wait outlasts the outage. */
+  get replica(): Replica {
+    if (!this.loaded) throw ImsgcError.from(this.problem ?? LOADING);
+    return this.loaded;
+  }
+
+  pollIfDue(): void {
+    const pace = this.listener.isWaiting() ? WAITED_ON_MS : IDLE_MS;
+    if (this.polls === 0 && this.age("poll") >= pace) void this.poll();
+  }
+
+  /** Resolves after a look that began after this call. Its failure is left in `problem`. */
+  poll(): Promise<void> {
+    if (this.nextPoll) return this.nextPoll;
+    this.polls++;
+    this.nextPoll = this.inTurn(async () => {
+      this.nextPoll = undefined;
+      this.problem = this.closed ? undefined : await this.look().catch(problemOf);
+      this.last.poll = this.now();
+      this.polls--;
+    });
+    return this.nextPoll;
+  }
+
+  /** Throws unless the mirror is current within `waitMs`. */
+  async freshen(waitMs: number): Promise<void> {
+    if (this.loaded && !this.problem && this.age("poll") < FRESH_MS) return;
+    const answered = await within(waitMs, this.poll());
+    if (this.problem || !answered) throw ImsgcError.from(this.problem ?? LOADING);
+  }
+
+  /** Gives a daemon that has just started a moment to hear from the server. */
+  async firstLoad(): Promise<void> {
+    if (!this.loaded) await within(FIRST_LOAD_MS, this.poll());
+  }
+
+  /** Starts reading older history, which goes on after `waitMs`. */
+  async fill(waitMs: number): Promise<void> {
+    if (this.replica.filled === 1) return;
+    this.filling ??= this.fillAll().finally(() => {
+      this.filling = undefined;
+    });
+    const { filling } = this;
+    for (const deadline = this.now() + waitMs; this.now() < deadline; )
+      if (await within(CLOCK_CHECK_MS, filling)) return;
+  }
+
+  async audit(waitMs: number): Promise<void> {
+    if (this.age("audit") < AUDIT_MS) return;
+    this.last.audit = this.now();
+    const audit = this.inTurn(async () => {
+      await this.replica.audit();
+      if (this.age("names") > NAMES_MS) await Promise.all([this.replica.readChats(), this.readContacts()]);
+    });
+    await within(waitMs, audit);
+  }
+
+  async fetch(guid: string): Promise<void> {
+    if (this.replica.filled < 1) await this.inTurn(() => this.replica.fetch(guid));
+  }
+
+  async download({ guid }: Attachment): Promise<Blob> {
+    const path = `attachment/${encodeURIComponent(guid)}`;
+    try {
+      // The server matches only the end of a GUID, so it can answer with another file.
+      const { data } = await this.client.call(path, z.object({ guid: z.string() }));
+      if (data.guid === guid) return new Blob([await this.client.bytes(`${path}/download`)]);
+    } catch (error) {
+      if (!/^(chat_unavailable|bluebubbles_failed)$/.test(problemOf(error).code)) throw error;
+    }
+    throw new ImsgcError("attachment_unavailable", "The BlueBubbles server cannot supply that attachment's file", {
+      fix: "iCloud may have offloaded it. Click it in Messages on the server's Mac, then try again.",
+    });
+  }
+
+  close(): void {
+    this.closed = true;
+    this.events.close();
+  }
+
+  private async look(): Promise<undefined> {
+    const [replica, revision] = [this.loaded, this.loaded?.mirror.revision];
+    await replica?.follow();
+    if (!replica || replica.mirror.renumbered) await this.load();
+    if (this.closed) return;
+    void this.events.keepConnected().catch(() => {});
+    if (this.loaded !== replica || replica?.mirror.revision !== revision) this.listener.onChange();
+  }
+
+  /** Nothing reads a mirror until it holds every recent row, so the inbox can neither miss one nor see one late. */
+  private async load(): Promise<void> {
+    const { macos } = await this.client.info();
+    const replica = new Replica(this.queries, macos >= 13, this.now);
+    await Promise.all([replica.load(), this.readContacts()]);
+    if (replica.mirror.renumbered) throw ImsgcError.from(LOADING);
+    this.loaded = replica;
+    this.last.audit = this.now();
+  }
+
+  private async readContacts(): Promise<void> {
+    const cards = (await this.queries.contacts()).flatMap(cardRows);
+    if (!Bun.deepEquals(cards, this.cards)) this.cards = cards;
+    this.last.names = this.now();
+  }
+
+  /** It runs beside the polls, on rows below theirs. If it fails, the next call takes it up where it stopped. */
+  private async fillAll(): Promise<void> {
+    while (!this.closed && this.replica.filled < 1 && !this.replica.mirror.renumbered) await this.replica.fillPage();
+  }
+
+  private inTurn(task: () => Promise<void>): Promise<void> {
+    const done = this.tasks.then(task);
+    this.tasks = done.catch(() => {});
+    return done;
+  }
+
+  private age(of: keyof Feed["last"]): number {
+    return Math.abs(this.now() - this.last[of]);
+  }
+}
+
+function cardRows({ firstName, lastName, nickname, displayName, phoneNumbers, emails }: WireContact, id: number) {
+  const names = [firstName ?? null, lastName ?? null, nickname ?? null, displayName ?? null] as const;
+  const addresses = [...(phoneNumbers ?? []), ...(emails ?? [])].flatMap(({ address }) => address ?? []);
+  return addresses.map((address): CardRow => [id, ...names, address]);
+}

@@ -1,0 +1,131 @@
+import { parseAddress } from "../addresses";
+import type { Problem } from "../errors";
+import { runAppleScript, type ScriptResult } from "../macos/osascript";
+import type { System } from "../macos/system";
+import { foldName } from "../search/fold";
+import { NO_OSASCRIPT } from "./applescript-sender";
+import { responsibleProgram } from "./chat-db";
+import type { Chat, Directory } from "./directory";
+import { isShown } from "./message";
+import { type Handover, type Parcel, REACTIONS, type Route, unsuited } from "./route";
+import type { Store } from "./store";
+import { ALL_TIME } from "./transcript";
+import * as scripts from "./window-scripts";
+
+const TIMED_OUT = -1712;
+const CONNECTION_LOST = -609;
+/** Titles that the window has when no conversation is open. */
+const NOT_A_CHAT = ["messages", "new message", ""];
+
+/** The message that the window's shortcut reacts to. */
+export function newestIncoming(store: Store, chats: Chat[]): string | undefined {
+  return store.rows(chats, "older", ALL_TIME, 200).find((row) => !row.fromMe && isShown(row) && !row.event)?.guid;
+}
+
+export const NOT_NEWEST: Problem = {
+  code: "not_newest",
+  message: "macOS offers a way to react only to a chat's newest incoming message, and that is now another one",
+  fix: "Read the chat again, and send a short message if you still mean the earlier one.",
+};
+
+/** The window shows only a title, so that title must fit this chat and no other. */
+function isOnlyChatTitled(title: string, chat: Chat, directory: Directory): boolean {
+  const [name, address] = [foldName(title), parseAddress(title, directory.region)];
+  const fits = (one: Chat): boolean => {
+    if (!one.address) return foldName(one.title ?? directory.nameOf(one)) === name;
+    const people = directory.people.get(one.address) ?? [];
+    const names = people.flatMap((person) => [person.name, person.name.split(" ")[0]!, person.nickname ?? ""]);
+    return one.address === address || names.some((candidate) => foldName(candidate) === name);
+  };
+  return !NOT_A_CHAT.includes(name) && fits(chat) && !directory.chats.some((one) => one.key !== chat.key && fits(one));
+}
+
+function linkTo({ address, key }: Chat): string {
+  return `imessage://open?${address ? "address" : "groupid"}=${encodeURIComponent(key.slice(2))}`;
+}
+
+/** Drives the Messages window through Accessibility, and hands the focus back afterwards. */
+export function windowRoute(system: System): Route {
+  async function drive({ chat, part, store }: Parcel, payload: string): Promise<Handover> {
+    const opened = await runAppleScript(system, scripts.OPEN_SCRIPT, [linkTo(chat)]);
+    if (opened.outcome !== "ok") return { outcome: "refused", problem: explainWindow(opened) };
+    const title = opened.output.replace(/\n$/, "");
+    const directory = store.refresh(store.directory.region);
+    if (!isOnlyChatTitled(title, chat, directory)) return { outcome: "refused", problem: UNSURE_OF_CHAT };
+    const reacting = part.kind === "reaction";
+    if (reacting && newestIncoming(store, directory.byKey.get(chat.key) ?? []) !== part.reaction.target)
+      return { outcome: "refused", problem: NOT_NEWEST };
+    const result = await runAppleScript(system, reacting ? scripts.REACT_SCRIPT : scripts.TYPE_SCRIPT, [
+      title,
+      payload,
+    ]);
+    if (result.outcome === "ok") return { outcome: "accepted" };
+    const unsure = [undefined, TIMED_OUT, CONNECTION_LOST, scripts.FAILED_WHILE_SENDING];
+    if (result.outcome === "error" && unsure.includes(result.number)) return { outcome: "unknown" };
+    return { outcome: "refused", problem: explainWindow(result) };
+  }
+
+  return async (parcel) => {
+    const { chat, part, objections } = parcel;
+    if (objections.window) return { outcome: "unsuited", problem: objections.window };
+    if (part.kind === "file" || !chat.id || !(chat.address || chat.title)) {
+      return unsuited(
+        "The Messages window is not used for files, new conversations or unnamed groups",
+        "Give the group a name, or let imsgc use another route.",
+      );
+    }
+    const front = await runAppleScript(system, scripts.FRONT_APP_SCRIPT, []);
+    if (front.outcome === "missing") return { outcome: "unsuited", problem: NO_OSASCRIPT };
+    if (front.outcome !== "ok") return { outcome: "refused", problem: explainWindow(front) };
+    try {
+      // Choosing a reaction that is already there removes it.
+      return await drive(parcel, part.kind === "text" ? part.payload : `${REACTIONS.indexOf(part.reaction.name) + 1}`);
+    } finally {
+      await runAppleScript(system, scripts.RESTORE_SCRIPT, [front.output.trim()]);
+    }
+  };
+}
+
+const UNSURE_OF_CHAT: Problem = {
+  code: "window_unsure",
+  message: "imsgc could not make sure that the Messages window showed the right chat, so nothing was sent",
+  fix: "Unlock the Mac, leave it alone for a moment and try again. A chat that shares its name with another needs another route.",
+};
+
+export function explainWindow(result: ScriptResult): Problem {
+  switch (result.outcome === "error" ? result.number : undefined) {
+    case -1743:
+    case -1744:
+      return {
+        code: "automation_denied",
+        message: "macOS does not let imsgc control System Events",
+        fix: `In System Settings > Privacy & Security > Automation, turn on System Events under ${responsibleProgram()}.`,
+      };
+    case -1719:
+    case -25211:
+    case 1002:
+      return accessibilityDenied();
+    case scripts.DRAFT_IN_FIELD:
+      return {
+        code: "window_busy",
+        message: "Someone has an unsent draft in that chat's window, so nothing was typed",
+        fix: "Send or clear the draft in Messages, then try again.",
+      };
+    case scripts.NO_PICKER:
+      return {
+        code: "reaction_unavailable",
+        message: "Messages did not open its reaction picker, as happens on macOS 27",
+        fix: "Send a short message instead.",
+      };
+    default:
+      return UNSURE_OF_CHAT;
+  }
+}
+
+export function accessibilityDenied(): Problem {
+  return {
+    code: "accessibility_denied",
+    message: "macOS does not let imsgc use the Messages window",
+    fix: `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Accessibility.`,
+  };
+}
