@@ -1,6 +1,6 @@
 /**
  * Runs the small part of AppleScript that imsgc uses. Any other line fails to compile, as a slip in a script would
- * on a Mac, and so does a Messages term outside its `tell` block.
+ * on a Mac, and so does an application's term outside its `tell` block.
  */
 
 export class ScriptError extends Error {
@@ -12,38 +12,41 @@ export class ScriptError extends Error {
   }
 }
 
-export interface Alias {
-  path: string;
+type Value = unknown;
+/** A phrase, and what it does with the values of the expressions that its groups capture. */
+// biome-ignore lint/suspicious/noExplicitAny: AppleScript's values have no static type
+export type Phrase = [RegExp, (...values: any[]) => Value];
+
+/** The words that one application adds to the language. */
+export interface Dictionary {
+  terms?: Phrase[];
+  commands?: Phrase[];
 }
 
-export interface ScriptableMessages<Target> {
-  chat(id: string): Promise<Target>;
-  participant(address: string, service: string): Promise<Target>;
-  alias(path: string): Alias;
-  send(payload: string | Alias, target: Target): Promise<void>;
-}
+type Step = () => Promise<Value>;
+type Form = [RegExp, (...parts: string[]) => Step];
 
-type Step = () => Promise<unknown>;
+class Returned {
+  constructor(readonly value: Value) {}
+}
 
 const RESERVED = /^(text|file|chat|account|participant|service|id|name|item|result|message|target|kind|number|error)$/i;
 
-export async function runScript<Target>(
+/** `additions` are valid everywhere, and each of `applications` inside its `tell` block. Returns what is printed. */
+export async function runScript(
   source: string,
   argv: string[],
-  messages: ScriptableMessages<Target>,
-): Promise<void> {
+  additions: Dictionary,
+  applications: Record<string, Dictionary>,
+): Promise<string> {
   const lines = source
     .split("\n")
     .map((line) => line.trim())
     .filter(Boolean);
-  const variables = new Map<string, unknown>();
+  const variables = new Map<string, Value>();
   const syntaxError = (line = "end of script"): ScriptError => new ScriptError(`syntax error near ${line}`, -2741);
-  const read = <T>(name: string): T => {
-    if (!variables.has(name)) throw new ScriptError(`The variable ${name} is not defined.`, -2753);
-    return variables.get(name) as T;
-  };
 
-  function match<T>(text: string, forms: [RegExp, (...parts: string[]) => T][]): T {
+  function match(text: string, forms: Form[]): Step {
     for (const [pattern, build] of forms) {
       const found = pattern.exec(text);
       if (found) return build(...found.slice(1));
@@ -51,61 +54,75 @@ export async function runScript<Target>(
     throw syntaxError(text);
   }
 
-  function expression(text: string, inMessages: boolean): Step {
+  function phrases(kind: keyof Dictionary, told: Dictionary): Form[] {
+    return [...(additions[kind] ?? []), ...(told[kind] ?? [])].map(([pattern, act]) => [
+      pattern,
+      (...parts) => {
+        const operands = parts.map((part) => expression(part, told));
+        return async () => act(...(await Promise.all(operands.map((operand) => operand()))));
+      },
+    ]);
+  }
+
+  function expression(text: string, told: Dictionary): Step {
     const item = (n: string) => async () => {
       if (Number(n) > argv.length) throw new ScriptError(`Can't get item ${n}.`, -1728);
       return argv[Number(n) - 1];
     };
-    const terms: [RegExp, (...parts: string[]) => Step][] = [
-      [/^chat id (\w+)$/, (id) => () => messages.chat(read(id))],
-      [
-        /^participant (\w+) of \(first account whose service type is (iMessage|SMS|RCS)\)$/,
-        (address, service) => () => messages.participant(read(address), service),
-      ],
-    ];
+    const variable = (name: string) => async () => {
+      if (!variables.has(name)) throw new ScriptError(`The variable ${name} is not defined.`, -2753);
+      return variables.get(name);
+    };
     return match(text, [
       [/^item (\d+) of argv$/, item],
-      [/^\(POSIX file (\w+)\) as alias$/, (path) => async () => messages.alias(read(path))],
-      ...(inMessages ? terms : []),
+      [/^("[^"]*"|true|[\d.]+)$/, (literal) => async () => JSON.parse(literal)],
+      [/^missing value$/, () => async () => undefined],
+      [/^(iMessage|SMS|RCS)$/, (constant) => async () => constant],
+      ...phrases("terms", told),
+      [/^\((.+)\)$/, (inner) => expression(inner, told)],
+      [/^(\w+)$/, variable],
     ]);
   }
 
-  function statement(line: string, inMessages: boolean): Step {
+  function statement(line: string, told: Dictionary): Step {
     const assign = (name: string, value: string): Step => {
       if (RESERVED.test(name)) throw syntaxError(line);
-      const evaluate = expression(value, inMessages);
+      const evaluate = expression(value, told);
       return async () => variables.set(name, await evaluate());
     };
-    const conditional = (name: string, wanted: string, then: string): Step => {
-      const step = statement(then, inMessages);
-      return async () => read<string>(name).toLowerCase() === wanted.toLowerCase() && step();
+    const conditional = (left: string, test: string, right: string, then: string): Step => {
+      const [one, other, step] = [expression(left, told), expression(right, told), statement(then, told)];
+      // Text is compared without regard to case.
+      const folded = (value: Value): Value => (typeof value === "string" ? value.toLowerCase() : value);
+      return async () => (folded(await one()) === folded(await other())) === (test === "is") && step();
     };
     const guarded = (): Step => {
-      const [attempt, recover] = [block("on error", inMessages), block("end try", inMessages)];
+      const [attempt, recover] = [block("on error", told), block("end try", told)];
       return () => attempt().catch((error) => (error instanceof ScriptError ? recover() : Promise.reject(error)));
     };
-    const commands: [RegExp, (...parts: string[]) => Step][] = [
-      [/^get id of (\w+)$/, (name) => async () => read(name)],
-      [/^send (\w+) to (\w+)$/, (payload, target) => () => messages.send(read(payload), read(target))],
-    ];
+    const returning = (value: string): Step => {
+      const evaluate = expression(value, told);
+      return async () => Promise.reject(new Returned(await evaluate()));
+    };
     return match(line, [
       [/^set (\w+) to (.+)$/, assign],
-      [/^if (\w+) is "(\w+)" then (.+)$/, conditional],
-      [/^tell application "Messages"$/, () => block("end tell", true)],
+      [/^if (\w+|\(.+?\)) (is not|is) (.+?) then (.+)$/, conditional],
+      [/^tell application "(.+)"$/, (name) => block("end tell", applications[name] ?? {})],
       [/^try$/, guarded],
+      [/^return (.+)$/, returning],
       [
         /^error "([^"]*)" number (-?\d+)$/,
         (words, number) => () => Promise.reject(new ScriptError(words, Number(number))),
       ],
-      ...(inMessages ? commands : []),
+      ...phrases("commands", told),
     ]);
   }
 
-  function block(end: string, inMessages: boolean): Step {
+  function block(end: string, told: Dictionary): Step {
     const steps: Step[] = [];
     for (let line = lines.shift(); line !== end; line = lines.shift()) {
       if (line === undefined) throw syntaxError();
-      steps.push(statement(line, inMessages));
+      steps.push(statement(line, told));
     }
     return async () => {
       for (const step of steps) await step();
@@ -113,7 +130,10 @@ export async function runScript<Target>(
   }
 
   if (lines.shift() !== "on run argv") throw syntaxError("the first line");
-  const handler = block("end run", false);
+  const handler = block("end run", {});
   if (lines.length) throw syntaxError(lines[0]);
-  await handler();
+  return handler().then(
+    () => "",
+    (thrown) => (thrown instanceof Returned ? `${thrown.value}\n` : Promise.reject(thrown)),
+  );
 }

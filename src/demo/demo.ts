@@ -1,9 +1,10 @@
-import { existsSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
 import type { Handler } from "../cli/command";
 import { isTerminal, paint, print, say } from "../cli/terminal";
 import { ownCommand } from "../daemon/client";
 import { invalidInput } from "../errors";
 import { pathsIn } from "../paths";
+import type { BlueBubblesDouble } from "./bluebubbles";
 import type { SimulatedMac } from "./mac";
 import type { PhoneScreen } from "./story";
 
@@ -19,12 +20,23 @@ export const demo: Handler = async ({ flag }) => {
   print(
     `A simulated Mac in ${mac.paths.home}. Nothing here touches your messages, and all of it is removed at the end.`,
   );
+  await using _ = flag("bluebubbles") ? await throughBlueBubbles(mac) : undefined;
   const phone = new PhoneScreen(mac);
   const agents = await playStory(mac, phone);
   await Promise.all(agents.map(({ client }) => client.close()));
   if (isTerminal(0) && isTerminal(1)) await Promise.race([beThePhone(mac, phone), interrupted]);
   return 0;
 };
+
+async function throughBlueBubbles(mac: SimulatedMac): Promise<BlueBubblesDouble> {
+  const server = new (await import("./bluebubbles")).BlueBubblesDouble(mac.paths, { privateApi: true });
+  appendFileSync(mac.paths.config, `\n[bluebubbles]\nurl = "${server.url}"\n`);
+  mac.set({ diskAccess: "denied", sendFault: "automation denied" });
+  print(
+    `imsgc can neither read its database nor script it. All goes through a simulated BlueBubbles at ${server.url}.`,
+  );
+  return server;
+}
 
 async function beThePhone(mac: SimulatedMac, phone: PhoneScreen): Promise<void> {
   const { home } = mac.paths;

@@ -1,27 +1,16 @@
-import { appendFileSync, existsSync, readFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync } from "node:fs";
 import type { RunOptions, RunResult } from "../macos/system";
-import { isWithin, type Paths } from "../paths";
-import { type Alias, runScript, ScriptError } from "./applescript";
-import { MessagesApp, type RowOptions } from "./messages-app";
+import type { Paths } from "../paths";
+import { type Dictionary, runScript, ScriptError } from "./applescript";
+import { Sending, type Sent } from "./sending";
 import { readSimulation } from "./simulation";
+import { systemEvents } from "./system-events";
 
-/** What left the simulated Mac. */
-export interface Sent {
-  chat: string;
-  route: "chat" | "participant";
-  text?: string;
-  file?: string;
-  at: number;
-}
+export { type Sent, sentLog } from "./sending";
 
 class Hung extends Error {}
 
-export function sentLog(paths: Paths): string {
-  return join(paths.home, "sent.jsonl");
-}
-
-/** osascript talking to Messages, with the faults that the simulation asks for. */
+/** osascript talking to Messages and System Events, with the faults that the simulation asks for. */
 export async function osascript(
   paths: Paths,
   args: string[],
@@ -30,10 +19,9 @@ export async function osascript(
 ): Promise<RunResult> {
   if (args.some((arg) => arg.includes("\0"))) throw new TypeError("An argument cannot hold NUL");
   if (args[0] !== "-") return { exitCode: 1, stdout: "", stderr: `osascript: ${args[0]}: No such file or directory\n` };
-  const { sendFault: fault, account } = readSimulation(paths);
-  const app = new MessagesApp(paths);
-  const later: Promise<unknown>[] = [];
-  const afterwards = (ms: number, work: () => void): void => void later.push(Bun.sleep(ms).then(work));
+  const { sendFault: fault } = readSimulation(paths);
+  using sending = new Sending(paths);
+  const { app } = sending;
 
   async function reach(): Promise<void> {
     if (fault === "automation denied") throw new ScriptError("Not authorized to send Apple events to Messages.", -1743);
@@ -42,58 +30,57 @@ export async function osascript(
     throw new Hung();
   }
 
-  async function send(payload: string | Alias, { chat, route }: Pick<Sent, "chat" | "route">): Promise<void> {
+  async function chat(id: string): Promise<Pick<Sent, "chat" | "route">> {
+    await reach();
+    if (fault === "chat id missing" || !app.findChat(id)) throw new ScriptError(`Can’t get chat id "${id}".`, -1728);
+    return { chat: id, route: "chat" };
+  }
+
+  async function participant(address: string, service: string): Promise<Pick<Sent, "chat" | "route">> {
+    await reach();
+    return { chat: app.direct(address, service), route: "participant" };
+  }
+
+  function alias(file: string): { file: string } {
+    if (!existsSync(file)) throw new ScriptError(`File ${file} wasn’t found.`, -43);
+    return { file };
+  }
+
+  async function send(payload: string | { file: string }, target: Pick<Sent, "chat" | "route">): Promise<void> {
     if (fault === "slow") await Bun.sleep(400);
     if (fault === "timeout before sending") throw new ScriptError("AppleEvent timed out.", -1712);
-    if (fault === "no row") return;
-    const [text, file] = typeof payload === "string" ? [payload] : ["", payload.path];
-    // The sandbox lets Messages read little beyond its own folder.
-    const error =
-      fault === "not delivered"
-        ? 22
-        : file && (fault === "upload fails" || !isWithin(file, dirname(paths.chatDb)))
-          ? 25
-          : 0;
-    const options: RowOptions = { files: file ? [{ name: basename(file), data: readFileSync(file) }] : [] };
-    if (!error)
-      appendFileSync(
-        sentLog(paths),
-        `${JSON.stringify({ chat, route, text: text || undefined, file, at: Date.now() })}\n`,
-      );
-    if (!error && !fault && account.includes(app.findChat(chat)!.identifier))
-      app.writeToSelf(chat, text, options, true);
-    else {
-      const guid = app.write(chat, text, { ...options, joined: fault !== "late join", columns: { is_sent: 0 } });
-      if (fault === "late join") afterwards(60, () => app.join(guid, chat));
-      if (fault !== "stays pending") afterwards(3, () => app.update(guid, error ? { error } : { is_sent: 1 }));
-    }
+    sending.send({ ...target, ...(typeof payload === "string" ? { text: payload } : payload) });
     if (fault === "timeout after sending") throw new ScriptError("AppleEvent timed out.", -1712);
   }
 
+  const messages: Dictionary = {
+    terms: [
+      [/^chat id (\w+)$/, chat],
+      [/^participant (\w+) of \(first account whose service type is (iMessage|SMS|RCS)\)$/, participant],
+    ],
+    commands: [
+      [/^get id of (\w+)$/, () => {}],
+      [/^send (\w+) to (\w+)$/, send],
+    ],
+  };
+  const { dictionary, openLocation } = systemEvents(paths, sending);
+  const additions: Dictionary = {
+    terms: [[/^\(POSIX file (\w+)\) as alias$/, alias]],
+    commands: [
+      [/^open location (\w+)$/, openLocation],
+      [/^delay ([\d.]+)$/, () => {}],
+    ],
+  };
+
   try {
-    await runScript<Pick<Sent, "chat" | "route">>(stdin, args.slice(1), {
-      send,
-      async chat(id) {
-        await reach();
-        if (fault === "chat id missing" || !app.findChat(id))
-          throw new ScriptError(`Can’t get chat id "${id}".`, -1728);
-        return { chat: id, route: "chat" };
-      },
-      async participant(address, service) {
-        await reach();
-        return { chat: app.direct(address, service), route: "participant" };
-      },
-      alias(path) {
-        if (!existsSync(path)) throw new ScriptError(`File ${path} wasn’t found.`, -43);
-        return { path };
-      },
+    const stdout = await runScript(stdin, args.slice(1), additions, {
+      Messages: messages,
+      "System Events": dictionary,
     });
-    return { exitCode: 0, stdout: "", stderr: "" };
+    return { exitCode: 0, stdout, stderr: "" };
   } catch (error) {
     if (error instanceof Hung) return { exitCode: null, stdout: "", stderr: "" };
     if (!(error instanceof ScriptError)) throw error;
     return { exitCode: 1, stdout: "", stderr: `45:94: execution error: ${error.message} (${error.number})\n` };
-  } finally {
-    void Promise.allSettled(later).then(() => app.db.close());
   }
 }

@@ -1,0 +1,45 @@
+import { BlueBubblesDouble } from "../src/demo/bluebubbles";
+import { changeDesktop, readDesktop } from "../src/demo/desktop";
+import { config, OPEN_RULES, SECOND, TestMac } from "./support";
+
+export const FULL_RULES = `mode = "full"\n${OPEN_RULES}`;
+
+/** A simulated Mac with a screen, and optionally a BlueBubbles server. */
+export class RoutedMac extends TestMac {
+  /** Reached only through BlueBubbles, as from another machine. */
+  static remote(rules = OPEN_RULES, serverOptions = {}, options = {}) {
+    const mac = new RoutedMac("", { diskAccess: "denied", sendFault: "automation denied", ...options });
+    return mac.serve(rules, serverOptions);
+  }
+
+  /** Its own chat.db is read, but Messages cannot be scripted. */
+  static unscriptable(rules = OPEN_RULES, desktop = {}) {
+    const mac = new RoutedMac(rules, { sendFault: "automation denied" });
+    mac.desktop = desktop;
+    return mac;
+  }
+
+  serve(rules, serverOptions = {}) {
+    this.server = new BlueBubblesDouble(this.paths, serverOptions);
+    this.configure(config(`${rules}\nbluebubbles.url = "${this.server.url}"`));
+    return this;
+  }
+
+  get desktop() {
+    return readDesktop(this.paths);
+  }
+
+  set desktop(changes) {
+    changeDesktop(this.paths, changes);
+  }
+
+  /** Lets enough time pass that the next call asks the server, whatever became of its events. */
+  later(ms = 2 * SECOND) {
+    this.advance(ms);
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.server?.[Symbol.asyncDispose]();
+    await super[Symbol.asyncDispose]();
+  }
+}
