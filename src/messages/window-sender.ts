@@ -126,6 +126,6 @@ export function accessibilityDenied(): Problem {
   return {
     code: "accessibility_denied",
     message: "macOS does not let imsgc use the Messages window",
-    fix: `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Accessibility.`,
+    fix: `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Accessibility, and keep a Messages window open.`,
   };
 }

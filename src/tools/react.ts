@@ -21,7 +21,10 @@ function locate({ scope }: Access, reference: string, guid?: string): { write: C
     const chat = chats.find(({ id }) => id === message.chatId);
     if (chat) return { write: chat, message };
   }
-  throw messageNotFound();
+  if (guid) throw messageNotFound();
+  throw new ImsgcError("message_not_found", "That chat has no incoming message that you may read", {
+    fix: "Name another chat, or a message by its `guid`.",
+  });
 }
 
 /** Found out before anything is filed, so that the owner is never asked to approve what no route can do. */

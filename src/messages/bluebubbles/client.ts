@@ -164,7 +164,7 @@ function explainStatus(status: number, words: string): Problem {
 
 export const NO_PRIVATE_API: Problem = {
   code: "private_api_missing",
-  message: "macOS offers no way to do this, and the BlueBubbles server's Private API is off or not connected",
+  message: "macOS offers programs no way to react, and the BlueBubbles server's Private API is off or not connected",
   fix: "Send a short message instead. If the Private API is meant to be on, restart BlueBubbles.",
 };
 export const NOT_BLUEBUBBLES: Problem = {
