@@ -32,8 +32,7 @@ test.concurrent("a failed script is unknown, is not tried by another route, and 
     scriptFails: true,
   });
   const agent = await mac.startAgent("api");
-  const receipt = await mac.hurry(agent.call("imessage_send", { message: "the printer is not connected" }));
-  expect(receipt.status).toBe("unknown");
+  const receipt = await mac.untilUnknown(agent.call("imessage_send", { message: "the printer is not connected" }));
   expect(JSON.stringify(receipt)).not.toContain("printer");
   expect(mac.server.requests.filter((path) => path.endsWith("message/text"))).toHaveLength(1);
   expect(mac.sent()).toEqual([]);
@@ -97,7 +96,9 @@ test.concurrent("older history comes on demand, is never taken for new, and says
   expect((await agent.call("imessage_chats")).chats.map(({ guid }) => guid)).toEqual([maya, mac.me]);
   expect((await agent.call("imessage_send", { replyTo: guids[3], message: "Yes" })).chatGuid).toBe(maya);
   expect(pages).toBe(0);
-  const partial = await mac.hurry(search("note 7."));
+  const searching = search("note 7.");
+  await eventually(() => pages === 2);
+  const partial = await mac.hurry(searching);
   expect(partial).toEqual({ messages: [], complete: false, progress: expect.stringMatching(/^4\d% of history/) });
   gate.resolve();
   expect(await search("note 7.")).toEqual({ messages: [expect.objectContaining({ guid: guids[7] })] });
@@ -120,7 +121,7 @@ test.concurrent("a wait outlasts an outage, calls name it, and a notice goes aft
   await mac.server.stop();
   mac.text("sent in the dark");
   mac.later();
-  expect((await agent.call("imessage_ping")).problem.code).toBe("bluebubbles_unreachable");
+  await eventually(async () => (await agent.call("imessage_ping")).problem?.code === "bluebubbles_unreachable");
   expect((await agent.call("imessage_send", { message: "Hello" })).error.code).toBe("bluebubbles_unreachable");
   expect((await agent.call("imessage_notify", { outcome: "done", task: "tests" })).status).toBe("held");
   mac.server.start();

@@ -1,6 +1,6 @@
 import { BlueBubblesDouble } from "../src/demo/bluebubbles";
 import { changeDesktop, readDesktop } from "../src/demo/desktop";
-import { config, OPEN_RULES, SECOND, TestMac } from "./support";
+import { config, eventually, OPEN_RULES, SECOND, TestMac } from "./support";
 
 export const FULL_RULES = `mode = "full"\n${OPEN_RULES}`;
 
@@ -36,6 +36,13 @@ export class RoutedMac extends TestMac {
   /** Lets enough time pass that the next call asks the server, whatever became of its events. */
   later(ms = 2 * SECOND) {
     this.advance(ms);
+  }
+
+  /** Runs the clock fast until a send has ended as unknown, and returns what its caller was told. */
+  async untilUnknown(sending) {
+    const ended = async () => (await this.auditLines().catch(() => [])).some(({ result }) => result === "unknown");
+    await this.hurry(eventually(ended));
+    return sending;
   }
 
   async [Symbol.asyncDispose]() {

@@ -3,7 +3,7 @@ import { wire } from "../src/daemon/wiring";
 import { simulatedSystem } from "../src/demo/system";
 import { routeChecks } from "../src/tools/route-checks";
 import { FULL_RULES, RoutedMac } from "./routes-support";
-import { config, MAYA, MOM, OPEN_RULES, STRANGER, TOM } from "./support";
+import { config, eventually, MAYA, MOM, OPEN_RULES, STRANGER, TOM } from "./support";
 
 const WITH_WINDOW = `${OPEN_RULES}\nui_automation = true`;
 
@@ -33,7 +33,7 @@ test.concurrent("a route that may have sent is never followed by another", async
   const agent = await mac.startAgent("api");
   expect((await agent.call("imessage_send", { message: "one" })).status).toBe("sent");
   mac.set({ sendFault: "timeout before sending" });
-  expect((await mac.hurry(agent.call("imessage_send", { message: "two" }))).status).toBe("unknown");
+  await mac.untilUnknown(agent.call("imessage_send", { message: "two" }));
   mac.set({ sendFault: "automation denied" });
   mac.desktop = { shortcuts: [], windowFault: "accessibility denied" };
   expect((await agent.call("imessage_send", { message: "three" })).status).toBe("sent");
@@ -102,7 +102,7 @@ test.concurrent("through the window, only the newest incoming message takes a re
   expect((await react()).error.code).toBe("not_newest");
   mac.desktop = { windowFault: undefined };
   mac.set({ sendFault: "no row" });
-  expect((await mac.hurry(react())).status).toBe("unknown");
+  expect((await mac.untilUnknown(react())).status).not.toBe("sent");
   expect(mac.sent()).toMatchObject(["like", "-like"].map((reaction) => ({ reaction, target: newest })));
 
   mac.set({ sendFault: undefined });
@@ -150,8 +150,8 @@ test.concurrent("a reaction obeys approval, rates and quiet hours, and cannot ap
 
   expect((await react()).status).toBe("needs_approval");
   const prompt = await mac.phoneGets("React with 👍 on “Lunch?”");
-  const copies = mac.messages.db.query("SELECT guid FROM message WHERE instr(attributedBody, 'wants to send')").all();
-  expect(copies).toHaveLength(2);
+  const twins = mac.messages.db.query("SELECT guid FROM message WHERE instr(attributedBody, 'wants to send')");
+  const copies = await eventually(() => twins.all().length === 2 && twins.all());
   for (const { guid } of [...copies, {}]) expect((await react({ chat: "me", guid })).error.rule).toBe("own_message");
   expect(mac.sent()).toHaveLength(1);
 

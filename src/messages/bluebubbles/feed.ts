@@ -43,7 +43,8 @@ export class Feed {
   private nextPoll?: Promise<void>;
   private polls = 0;
   private filling?: Promise<void>;
-  private readonly last = { poll: 0, audit: 0, names: 0 };
+  /** `look` is when the last poll began, and `poll` when it ended. */
+  private readonly last = { poll: 0, look: 0, audit: 0, names: 0 };
   private closed = false;
 
   constructor(
@@ -72,8 +73,9 @@ export class Feed {
     this.polls++;
     this.nextPoll = this.inTurn(async () => {
       this.nextPoll = undefined;
+      const started = this.now();
       this.problem = this.closed ? undefined : await this.look().catch(problemOf);
-      this.last.poll = this.now();
+      Object.assign(this.last, { look: started, poll: this.now() });
       this.polls--;
     });
     return this.nextPoll;
@@ -81,7 +83,7 @@ export class Feed {
 
   /** Throws unless the mirror is current within `waitMs`. */
   async freshen(waitMs: number): Promise<void> {
-    if (this.loaded && !this.problem && this.age("poll") < FRESH_MS) return;
+    if (this.loaded && !this.problem && this.age("look") < FRESH_MS) return;
     const answered = await within(waitMs, this.poll());
     if (this.problem || !answered) throw ImsgcError.from(this.problem ?? LOADING);
   }
