@@ -1,7 +1,4 @@
 import { expect, test } from "bun:test";
-import { wire } from "../src/daemon/wiring";
-import { simulatedSystem } from "../src/demo/system";
-import { routeChecks } from "../src/tools/route-checks";
 import { FULL_RULES, RoutedMac } from "./routes-support";
 import { config, eventually, MAYA, MOM, OPEN_RULES, STRANGER, TOM } from "./support";
 
@@ -165,18 +162,18 @@ test.concurrent("a reaction obeys approval, rates and quiet hours, and cannot ap
   expect(results).toEqual(expect.arrayContaining(["needs_approval", "refused", "allowed", "sent"]));
 });
 
-test("the checks say what each route lacks, and send nothing", async () => {
+test.concurrent("the doctor says what each route lacks, and sends nothing", async () => {
   await using mac = RoutedMac.unscriptable();
-  const services = wire(mac.paths, simulatedSystem(mac.paths));
-  const statuses = async () => (await routeChecks(services)).map(({ id, status }) => `${id} ${status}`).join(", ");
-  expect(await statuses()).toBe("shortcut skip, accessibility skip, bluebubbles skip");
+  const statuses = async () => {
+    const { checks } = await mac.json(["doctor"]);
+    return ["shortcut", "accessibility", "bluebubbles", "send"].map((id) => checks.find((one) => one.id === id).status);
+  };
+  expect(await statuses()).toEqual(["skip", "skip", "skip", "fail"]);
   mac.serve(WITH_WINDOW).desktop = { shortcuts: ["imsgc send"] };
-  expect(await statuses()).toBe("shortcut ok, accessibility ok, bluebubbles ok");
+  expect(await statuses()).toEqual(["ok", "ok", "ok", "ok"]);
   mac.desktop = { shortcuts: ["imsgc send", "imsgc send"], windowFault: "accessibility denied" };
   await mac.server.stop();
-  expect(await statuses()).toBe("shortcut warn, accessibility fail, bluebubbles fail");
+  expect(await statuses()).toEqual(["warn", "fail", "fail", "warn"]);
   expect(mac.sent()).toEqual([]);
   expect(mac.desktop.front).toBe("com.apple.Terminal");
-  services.backend.close();
-  services.conversation.state.db.close();
 });

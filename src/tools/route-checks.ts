@@ -49,7 +49,7 @@ async function accessibility({ backend, conversation }: Services): Promise<Findi
   if (!backend.routeNames.includes("accessibility")) return UNLISTED;
   if (guard.accessUnder(guard.access().rules).objection({ uiAutomation: true }))
     return { status: "skip", detail: "ui_automation is off" };
-  const result = await runAppleScript(backend.system, PROBE_SCRIPT, []);
+  const result = await runAppleScript(backend.system, PROBE_SCRIPT, [], PROBE_MS);
   if (result.outcome === "missing") return { status: "skip", detail: "This machine has no Messages window" };
   if (result.outcome !== "ok") return failed(explainWindow(result));
   if (result.output.trim() !== "true") return failed(accessibilityDenied());

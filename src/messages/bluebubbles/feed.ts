@@ -14,7 +14,7 @@ const WAITED_ON_MS = 300;
 const IDLE_MS = 5 * SECOND;
 /** A call is served from a mirror that is at most this old. */
 const FRESH_MS = SECOND;
-const FIRST_LOAD_MS = 3 * SECOND;
+const FIRST_LOAD_MS = 10 * SECOND;
 const CLOCK_CHECK_MS = 100;
 const AUDIT_MS = 20 * SECOND;
 const NAMES_MS = 5 * MINUTE;
@@ -41,6 +41,7 @@ export class Feed {
   private readonly events: Events;
   private tasks: Promise<unknown> = Promise.resolve();
   private nextPoll?: Promise<void>;
+  private firstTry?: Promise<unknown>;
   private polls = 0;
   private filling?: Promise<void>;
   /** `look` is when the last poll began, and `poll` when it ended. */
@@ -88,9 +89,11 @@ export class Feed {
     if (this.problem || !answered) throw ImsgcError.from(this.problem ?? LOADING);
   }
 
-  /** Gives a daemon that has just started a moment to hear from the server. */
+  /** Gives a daemon that has just started time to hear from the server. It waits only once. */
   async firstLoad(): Promise<void> {
-    if (!this.loaded) await within(FIRST_LOAD_MS, this.poll());
+    if (this.loaded) return;
+    this.firstTry ??= within(FIRST_LOAD_MS, this.poll());
+    await this.firstTry;
   }
 
   /** Starts reading older history, which goes on after `waitMs`. */
