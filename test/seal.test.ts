@@ -23,6 +23,7 @@ const ARGUMENTS = {
 };
 /** Every command must be in one list or the other, so that a new one cannot be forgotten. */
 const READS_OR_SENDS = {
+  react: ["like"],
   chats: [],
   history: [],
   search: ["private"],

@@ -2,6 +2,7 @@
 
 import { AGENT_COMMANDS } from "./agent-commands";
 import { type Command, client, dates, json, MANY, paging } from "./command";
+import { REACT_COMMAND } from "./react-command";
 import { SETUP_COMMANDS } from "./setup-commands";
 
 const letter = {
@@ -20,7 +21,7 @@ export const COMMANDS: Record<string, Command> = {
   demo: {
     summary: "Try imsgc on a simulated Mac",
     example: "imsgc demo",
-    options: { daemon: {} },
+    options: { bluebubbles: { help: "Reach it only through a simulated BlueBubbles server" }, daemon: {} },
     load: async () => (await import("../demo/demo")).demo,
   },
   mcp: {
@@ -93,6 +94,7 @@ export const COMMANDS: Record<string, Command> = {
     },
     load: async () => (await writing()).send,
   },
+  react: REACT_COMMAND,
   ask: {
     usage: "QUESTION",
     words: [1, MANY],

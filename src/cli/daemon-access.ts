@@ -1,7 +1,7 @@
 import { DaemonClient } from "../daemon/client";
 import type { Controls } from "../daemon/controls";
 import type { Invocation } from "./command";
-import { isTerminal, print, printJson } from "./terminal";
+import { isTerminal, print, printJson, say } from "./terminal";
 
 export function connect(invocation: Invocation): DaemonClient {
   return new DaemonClient({
@@ -24,4 +24,6 @@ export function report(invocation: Invocation, result: unknown, forPeople: () =>
   if (invocation.flag("json")) return void printJson(result);
   const text = forPeople();
   if (text) print(text);
+  const { progress } = Object(result);
+  if (progress) say(`Incomplete: ${progress}`);
 }

@@ -13,6 +13,10 @@ export class Bell {
 
   constructor(private readonly now: () => number) {}
 
+  get hasWaiters(): boolean {
+    return this.waiters.size > 0;
+  }
+
   /** `chats` says that all that changed is new rows in these chats, which most waits can sleep through. */
   ring(chats?: string[]): void {
     for (const [wake, cares] of [...this.waiters]) if (!chats || !cares || chats.some(cares)) wake();

@@ -19,6 +19,7 @@ const CAPABILITY: Record<Kind, Capability> = {
   notice: "notify",
   prompt: "send",
   reply: "send",
+  reaction: "react",
 };
 
 export interface Cleared {
@@ -82,7 +83,7 @@ export class Clearance {
     );
     const seen: string[] = approved || !roster ? letter.members : JSON.parse(roster.members);
     const newcomers = chat.members.filter((member) => !seen.includes(member));
-    const ownWords = kind === "message" || kind === "question";
+    const ownWords = kind === "message" || kind === "question" || kind === "reaction";
     const markers = markersFor(access, this.guard.access(), chat);
     const text = markers.reduce(
       (rest, marker) => (rest.startsWith(marker) ? rest.slice(marker.length) : rest),

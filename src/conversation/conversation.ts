@@ -1,4 +1,4 @@
-import type { Sender } from "../messages/applescript-sender";
+import type { Sender } from "../messages/route";
 import type { Store } from "../messages/store";
 import type { Paths } from "../paths";
 import type { Rules } from "../policy/layers";
@@ -77,7 +77,7 @@ export class Conversation {
     this.courier.onOutcome = (entry) => {
       this.questions.onOutcome(entry);
       if (entry.token) reportDraft(this, entry);
-      if (entry.origin?.agent && entry.kind !== "question" && entry.status !== "failed") {
+      if (entry.origin?.agent && !["question", "reaction"].includes(entry.kind) && entry.status !== "failed") {
         const { scope } = guard.access();
         this.instructions.markAnswered(entry.origin.agent, (key) => scope.isSameConversation(key, entry.chat));
       }

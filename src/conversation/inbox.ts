@@ -153,7 +153,7 @@ export class Inbox {
     const { scope } = access;
     const withOwner = scope.isOwner(chat);
     const row = { guid: message.guid, at: message.at };
-    const entry = message.tapback ? undefined : this.attempts.claim(message, chat, scope);
+    const entry = this.attempts.claim(message, chat, scope);
     if (entry !== undefined) this.onOwnRow(entry);
     if (
       entry !== undefined ||

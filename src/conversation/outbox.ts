@@ -1,11 +1,12 @@
 import type { Problem } from "../errors";
+import type { Reaction } from "../messages/route";
 import { DAY, HOUR } from "../time";
 import type { Origin } from "./guard";
 import type { PinnedFile } from "./outgoing-files";
 import type { State } from "./state";
 
 /** A `reply` is the daemon's own word to a commander; a `prompt` is a question that the daemon asks. */
-export type Kind = "message" | "notice" | "question" | "prompt" | "reply";
+export type Kind = "message" | "notice" | "question" | "prompt" | "reply" | "reaction";
 
 const WAITING = ["needs_approval", "held", "queued", "sending"] as const;
 /** `failed` covers whatever certainly did not go, and `merged` a notice that went in a digest. */
@@ -24,6 +25,10 @@ export interface Letter {
   agent?: number;
   /** Among held notices, failures go first. */
   urgency?: number;
+  /** The message that it answers, inline where a route can. */
+  replyTo?: string;
+  /** With this, `text` only describes it to the owner. */
+  reaction?: Reaction;
 }
 
 export interface Envelope {
@@ -80,7 +85,13 @@ export class Outbox {
   /** The same for the same text and files to the same chat. */
   digestOf({ kind, chat, letter }: Envelope): string {
     return this.state.digest(
-      JSON.stringify([kind, chat, letter.text, letter.files.map(({ name, sha256 }) => [name, sha256])]),
+      JSON.stringify([
+        kind,
+        chat,
+        letter.text,
+        letter.files.map(({ name, sha256 }) => [name, sha256]),
+        letter.reaction,
+      ]),
     );
   }
 

@@ -72,14 +72,14 @@ export class Post {
     private readonly paths: Paths,
   ) {}
 
-  envelopeFor({ kind, origin, chat, text, footer, urgency, files = [] }: Submission): Envelope {
+  envelopeFor({ kind, origin, chat, text, footer, urgency, replyTo, reaction, files = [] }: Submission): Envelope {
     const label = kind !== "notice" && origin.agent && this.agents.present().length > 1 ? origin.name : undefined;
     const located = files.map((path) => ({
       ...locateFile(path, origin.folder, this.paths.home),
       bytes: 0,
       sha256: "",
     }));
-    const letter = { text, footer, urgency, label, files: located, members: chat.members };
+    const letter = { text, footer, urgency, replyTo, reaction, label, files: located, members: chat.members };
     return { kind, origin, chat: chat.key, chatGuid: chat.guid, letter };
   }
 

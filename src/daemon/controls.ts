@@ -44,7 +44,7 @@ export const CONTROLS = {
     conversation.tick();
     const access = guard.access(origin);
     const mayRead = !access.objection({ capability: "read" });
-    let problem = access.halt;
+    let problem = access.halt ?? context.backend.feed?.problem;
     try {
       if (mayRead) access.scope;
     } catch (error) {

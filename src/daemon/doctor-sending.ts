@@ -29,11 +29,10 @@ export function automationFinding(automation: Automation): Check {
   return { id: "automation", ...findings[automation] };
 }
 
-export async function automationChecks({ conversation: { guard }, system }: Services): Promise<Check[]> {
+export async function automationChecks({ conversation: { guard }, backend, system }: Services): Promise<Check[]> {
   const { rules } = guard.access();
   const unused =
-    guard.accessUnder(rules).objection({ capability: "notify" }) ||
-    rules.settings.raw["backend.send"]?.includes("applescript") === false;
+    guard.accessUnder(rules).objection({ capability: "notify" }) || !backend.routeNames.includes("applescript");
   // The probe can raise a dialog, which nobody should meet for a route that they do not use.
   if (unused) return [{ id: "automation", status: "skip", detail: "Nothing is set to send through AppleScript" }];
   return [automationFinding(await probeAutomation(system, PROBE_MS))];

@@ -5,6 +5,7 @@ import { problemOf } from "../errors";
 import { startedByLaunchd } from "../macos/service-paths";
 import { ALL_TIME } from "../messages/transcript";
 import { SECOND } from "../time";
+import { routeChecks } from "../tools/route-checks";
 import type { Services } from "../tools/tool";
 import { plural } from "../units";
 import { version } from "../version";
@@ -27,7 +28,7 @@ type Part = (services: Services) => Promise<Check[]>;
 /** Each runs beside the others, by the id under which its own failure is reported. */
 const READING: Record<string, Part> = { read: readChecks };
 /** A route that can send reports `ok`. */
-const SENDING: Record<string, Part> = { automation: automationChecks };
+const SENDING: Record<string, Part> = { automation: automationChecks, routes: routeChecks };
 
 export async function daemonChecks(context: ControlContext) {
   context.conversation.guard.access(context.origin).record({});
@@ -58,6 +59,7 @@ async function readChecks(services: Services): Promise<Check[]> {
   const unused = access.objection({ capability: "read" }) && access.objection({ capability: "notify" });
   if (unused && !access.halt) return [{ id: "read", status: "skip", detail: "The policy allows no use of Messages" }];
   try {
+    await services.backend.prepare(PART_TIMEOUT_MS - SECOND);
     store.db.refresh();
   } catch (error) {
     // Someone who only reads Mail may never have opened Messages.
@@ -66,7 +68,7 @@ async function readChecks(services: Services): Promise<Check[]> {
     return [{ id: "read", status: "skip", detail: "There is no Messages database, and no owner is set" }];
   }
   const holder = startedByLaunchd() ? "the service's own grant" : "the permissions of the app that started it";
-  const how = access.rules.settings.raw["backend.read"] === "bluebubbles" ? "through BlueBubbles" : `with ${holder}`;
+  const how = services.backend.feed ? "through BlueBubbles" : `with ${holder}`;
   const read: Check = { id: "read", status: "ok", detail: `The daemon reads Messages, ${how}` };
   const schema = schemaCheck(services);
   if (access.halt || schema.status === "fail") return [read, schema];

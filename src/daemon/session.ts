@@ -112,6 +112,8 @@ export class Session {
       case "tool":
         return callTool(line.name, line.args, this.caller(), call, this.services());
       case "control":
+        // A control that needs the chats meets the server's fault for itself.
+        if (!["doctor", "record"].includes(line.name)) await this.services().backend.feed?.firstLoad();
         return runControl(line.name, line.args, {
           ...this.services(),
 

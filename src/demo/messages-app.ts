@@ -192,16 +192,20 @@ export class MessagesApp {
 
   /** As iCloud does: the same messages under new ROWIDs, in reverse order. */
   rebuild(): void {
-    const top = this.db.query<{ top: number }, []>("SELECT ifnull(max(ROWID), 0) + 1 AS top FROM message").get()!.top;
-    this.db.transaction(() => {
-      for (const [table, column] of [
-        ["message", "ROWID"],
-        ["chat_message_join", "message_id"],
-        ["message_attachment_join", "message_id"],
-      ]) {
-        this.db.run(`UPDATE ${table} SET ${column} = -${column}; UPDATE ${table} SET ${column} = ${top} + ${column}`);
-      }
-    })();
+    this.db
+      .transaction(() => {
+        const top = this.db
+          .query<{ top: number }, []>("SELECT ifnull(max(ROWID), 0) + 1 AS top FROM message")
+          .get()!.top;
+        for (const [table, column] of [
+          ["message", "ROWID"],
+          ["chat_message_join", "message_id"],
+          ["message_attachment_join", "message_id"],
+        ]) {
+          this.db.run(`UPDATE ${table} SET ${column} = -${column}; UPDATE ${table} SET ${column} = ${top} + ${column}`);
+        }
+      })
+      .immediate();
   }
 
   private chat(separator: string, identifier: string, service: string, members: string[], name?: string): string {

@@ -3,11 +3,13 @@ import { IOREG } from "../macos/keyboard";
 import { OSASCRIPT } from "../macos/osascript";
 import { PS } from "../macos/processes";
 import { realSystem, type System } from "../macos/system";
+import { SHORTCUTS } from "../messages/shortcut-sender";
 import { isWithin, type Paths } from "../paths";
 import { SUDO } from "../policy/seal";
 import { osascript } from "./osascript";
 import { SIMULATED_DATABASE_ID } from "./schema";
 import { SETUP_PROGRAMS } from "./setup-programs";
+import { shortcuts } from "./shortcuts";
 import { readSimulation } from "./simulation";
 
 function failure(code: string, message: string): Error {
@@ -36,6 +38,7 @@ export function simulatedSystem(paths: Paths): System {
       // Processes are real even here.
       if (program === PS) return realSystem.run(program, args, options);
       if (program in SETUP_PROGRAMS) return SETUP_PROGRAMS[program]!(paths, args, options);
+      if (program === SHORTCUTS) return shortcuts(paths, args, options);
       if (program !== SUDO) throw failure("ENOENT", `${program} is not on the simulated Mac`);
       if (current().sudoFails) return { exitCode: 1, stdout: "", stderr: "sudo: 3 incorrect password attempts\n" };
       const [command, ...rest] = args.slice(args.findIndex((arg) => !arg.startsWith("-")));

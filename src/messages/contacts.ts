@@ -14,7 +14,11 @@ const CARD_ADDRESSES = `
   FROM (SELECT ZOWNER, ZFULLNUMBER AS address FROM ZABCDPHONENUMBER
         UNION ALL SELECT ZOWNER, ZADDRESS FROM ZABCDEMAILADDRESS) a
   JOIN ZABCDRECORD r ON r.Z_PK = a.ZOWNER WHERE a.address IS NOT NULL`;
-type CardRow = [id: number, ...names: [string | null, string | null, string | null, string | null], address: string];
+export type CardRow = [
+  id: number,
+  ...names: [string | null, string | null, string | null, string | null],
+  address: string,
+];
 
 export interface Person {
   name: string;
@@ -78,7 +82,7 @@ function attempt<T>(read: () => T): T | undefined {
   }
 }
 
-function index(stores: CardRow[][], region?: Region): People {
+export function index(stores: CardRow[][], region?: Region): People {
   const people = new Map<string, Person[]>();
   for (const rows of stores) {
     for (const card of Map.groupBy(rows, ([id]) => id).values()) {

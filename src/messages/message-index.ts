@@ -64,6 +64,7 @@ export class MessageIndex {
   private readonly locator = new TextLocator();
   private anchor = { rowId: 0, guid: "" };
   private revision = 0;
+  private backfills = 0;
   private building?: Promise<void>;
   private sweep = { revision: 0, startedAt: 0, running: false };
 
@@ -110,7 +111,7 @@ export class MessageIndex {
   }
 
   private async update(): Promise<void> {
-    const { revision } = this.store.db;
+    const { revision, backfills } = this.store.db;
     const last = this.store.rowAtOrBefore(Number.MAX_SAFE_INTEGER);
     const [moved] = this.anchor.rowId ? this.store.byGuid(this.anchor.guid) : [];
     // iCloud can rebuild the database under new ROWIDs.
@@ -120,7 +121,9 @@ export class MessageIndex {
       this.sweep = { revision, startedAt: 0, running: false };
     }
     const recent = [...this.blocks.keys()].sort((a, b) => b - a).slice(0, RECENT_BLOCKS);
-    await this.inSlices(this.blocksFrom(recent, this.blocks.size ? this.anchor.rowId : 0));
+    const appended = this.blocks.size > 0 && backfills === this.backfills;
+    await this.inSlices(this.blocksFrom(recent, appended ? this.anchor.rowId : 0));
+    this.backfills = backfills;
     // A first build leaves tens of megabytes of garbage, which an idle daemon would keep.
     if (!recent.length && this.blocks.size > LARGE_BUILD_BLOCKS) setTimeout(() => Bun.gc(true));
     this.anchor = last;

@@ -8,7 +8,7 @@ import type { Capability } from "../policy/request";
 import { version } from "../version";
 import { tool } from "./tool";
 
-const CAPABILITIES: Capability[] = ["read", "notify", "send", "ask", "new_chat"];
+const CAPABILITIES: Capability[] = ["read", "notify", "send", "react", "ask", "new_chat"];
 const MAX_CHATS_NAMED = 30;
 const nothing = () => ({ nothing: true }) as const;
 
@@ -18,11 +18,12 @@ export const ping = tool({
   input: z.strictObject({}),
   capability: "none",
   target: nothing,
-  run(_input, _target, { access }) {
+  run(_input, _target, { access, backend }) {
     const server = `imsgc ${version}`;
     try {
       const [read, notify] = (["read", "notify"] as const).map((capability) => access.objection({ capability }));
       if (read && notify) throw ImsgcError.from(read);
+      if (backend.feed?.problem) throw ImsgcError.from(backend.feed.problem);
       return { ok: true, server, chatCount: access.scope.readable.chats.length, ...defaultChat(access) };
     } catch (error) {
       return { ok: false, server, chatCount: 0, defaultChat: null, problem: problemOf(error) };

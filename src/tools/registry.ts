@@ -6,8 +6,10 @@ import { likelyKey } from "../policy/toml-document";
 import { ping, policy } from "./about";
 import { ask } from "./ask";
 import { attachment } from "./attachment";
+import { prepareBackend } from "./backend-needs";
 import { chats, findChat } from "./chats";
 import { history } from "./history";
+import { react } from "./react";
 import { receive } from "./receive";
 import { search } from "./search";
 import { notify, send } from "./send";
@@ -24,6 +26,7 @@ export const TOOLS: readonly Tool[] = [
   receive,
   notify,
   send,
+  react,
   ask,
 ];
 
@@ -57,9 +60,10 @@ export function listingOf(tool: Tool): Listing {
 /** A pause is brief and refuses each call with its reason, so it does not empty the list. */
 export function toolsFor(guard: Guard, origin: Origin): Listing[] {
   const { rules } = guard.access(origin);
-  const listed = TOOLS.filter(
-    ({ name, capability }) => !objection(guard.accessUnder(rules, { ...origin, tool: name }), capability),
-  );
+  const listed = TOOLS.filter(({ name, capability, offered }) => {
+    const access = guard.accessUnder(rules, { ...origin, tool: name });
+    return !objection(access, capability) && offered?.(access) !== false;
+  });
   return listed.map(listingOf);
 }
 
@@ -80,10 +84,11 @@ export async function callTool(
   const tool = TOOLS.find((candidate) => candidate.name === name);
   if (!tool) throw new ImsgcError("unknown_tool", "There is no such tool", { fix: "List the tools again." });
   const origin = { ...caller, tool: name };
+  const coverage = services.backend.feed && (await prepareBackend(services, origin, tool, args));
   const access = services.conversation.guard.access(origin);
   const { input, target } = permit(tool, args, access, services);
   try {
-    return await tool.run(input, target, { ...services, access, origin, call });
+    return { ...(await tool.run(input, target, { ...services, access, origin, call })), ...coverage };
   } catch (error) {
     // A read that the rules cut short in mid-wait is a decision too.
     if ("read" in target && problemOf(error).rule) access.record({}, problemOf(error));

@@ -3,6 +3,7 @@ import type { Conversation } from "../conversation/conversation";
 import type { Access, Origin } from "../conversation/guard";
 import type { Call } from "../conversation/post";
 import type { System } from "../macos/system";
+import type { Backend } from "../messages/backend";
 import type { Chat } from "../messages/directory";
 import type { MessageIndex } from "../messages/message-index";
 import type { Capability } from "../policy/request";
@@ -10,6 +11,7 @@ import { parseDate } from "../time";
 
 export interface Services {
   conversation: Conversation;
+  backend: Backend;
   index: MessageIndex;
   system: System;
 }
@@ -31,6 +33,8 @@ export interface Tool<Input = unknown, T extends Target = Target> {
   description: string;
   input: z.ZodType<Input>;
   capability: Capability | "none";
+  /** False leaves it out of the list, where no route could serve it. */
+  offered?(access: Access): boolean;
   target(input: Input, access: Access, services: Services): T;
   run(input: Input, target: T, context: Context): object | Promise<object>;
 }

@@ -59,7 +59,8 @@ export async function soakLoad({ agents: agentCount, seconds, seed }) {
     const receive = async (waitMs) =>
       got.push(...(await agent.call("imessage_receive", { waitMs })).messages.map(({ text }) => text));
     while (progress() < 1) {
-      if (random() < 0.05) agent.call("imessage_send", { message: `note ${random()}` }).catch(() => {});
+      if (!readTimes.length || random() < 0.05)
+        agent.call("imessage_send", { message: `note ${random()}` }).catch(() => {});
       const before = performance.now();
       const { error } = await agent.call(...pick(reads)());
       readTimes.push(performance.now() - before);
