@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { ImsgcError } from "../errors";
 import type { Paths } from "../paths";
 
-export const AUDIT_FORMAT = 1;
+const AUDIT_FORMAT = 1;
 
 /** Never a body, a query, a token or a mail identifier. */
 export interface Entry {

@@ -7,7 +7,7 @@ import type { Origin } from "./guard";
 import type { State } from "./state";
 
 /** An agent that comes back within this time is the same agent: it keeps its name and its place in the inbox. */
-export const RETURN_WINDOW_MS = HOUR;
+const RETURN_WINDOW_MS = HOUR;
 /** An agent that polls is still listening while its model makes the next call. */
 const BETWEEN_POLLS_MS = 3 * SECOND;
 const RESERVED_NAMES = ["agent", "all", "me"];

@@ -16,7 +16,7 @@ const CLOCK_SLACK_MS = 2 * SECOND;
 const LATE_MS = 2 * MINUTE;
 const HANDLED: Disposition = { kind: "handled" };
 
-export function yesOrNo(text: string): "yes" | "no" | undefined {
+function yesOrNo(text: string): "yes" | "no" | undefined {
   const word = bareWord(text.trim()).replace(/\p{Emoji_Modifier}/gu, "");
   if (/^(y|yes|yep|yeah|ok|okay|approve|allow|👍)$/u.test(word)) return "yes";
   return /^(n|no|nope|deny|reject|👎)$/u.test(word) ? "no" : undefined;

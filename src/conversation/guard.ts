@@ -12,7 +12,7 @@ import { isoDate } from "../time";
 import { Scope } from "./scope";
 import type { State } from "./state";
 
-export const DEFAULT_CLIENT = "default";
+const DEFAULT_CLIENT = "default";
 
 /** Who is asking. It is stored with whatever waits, so that the same rules can judge it again later. */
 export interface Origin {

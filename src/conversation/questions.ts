@@ -11,9 +11,9 @@ import type { Call, Post } from "./post";
 import type { State } from "./state";
 
 /** No vowels, so that a code is never a word, and no letter that looks like a digit. */
-export const CODE_LETTERS = "bcdfghjkmnpqrstvwxz";
+const CODE_LETTERS = "bcdfghjkmnpqrstvwxz";
 export const CODE_LENGTH = 5;
-export const DEFAULT_DEADLINE_MS = 30 * MINUTE;
+const DEFAULT_DEADLINE_MS = 30 * MINUTE;
 const MAX_OPEN = 50;
 /** An answer can be fetched again for this long, in case its first result was lost. */
 const ANSWER_KEPT_MS = 10 * MINUTE;

@@ -35,7 +35,7 @@ function refuseUnderSeal(context: ControlContext, message: string, fix: string):
   throw ImsgcError.from(problem);
 }
 
-export const CONTROLS = {
+const CONTROLS = {
   ...AGENT_CONTROLS,
 
   status: control(nothing, (_, context) => {

@@ -44,7 +44,7 @@ const fail = (exitCode: number, why: string): RunResult => ({ exitCode, stdout: 
 const after = (args: string[], option: string): string => args[args.indexOf(option) + 1] ?? "";
 
 /** A file in which the simulated Mac keeps something of its own. */
-export function systemFile({ home }: Paths, name: string): string {
+function systemFile({ home }: Paths, name: string): string {
   mkdirSync(join(home, "var"), { recursive: true });
   return join(home, "var", name);
 }

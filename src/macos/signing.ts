@@ -8,7 +8,7 @@ import type { System } from "./system";
 export const CODESIGN = "/usr/bin/codesign";
 export const SECURITY = "/usr/bin/security";
 export const OPENSSL = "/usr/bin/openssl";
-export const CERTIFICATE = "imsgc local signing";
+const CERTIFICATE = "imsgc local signing";
 const QUICK = { timeoutMs: 30 * SECOND };
 
 /** Leaves out dyld variables and unvalidated libraries: either would let any program borrow the grant. */

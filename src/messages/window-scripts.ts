@@ -1,7 +1,7 @@
 /** Scripts for System Events. Text is written straight into the field, so the clipboard is never touched. */
 
 export const FAILED_WHILE_SENDING = 9001;
-export const WRONG_WINDOW = 9002;
+const WRONG_WINDOW = 9002;
 export const DRAFT_IN_FIELD = 9003;
 export const NO_PICKER = 9004;
 

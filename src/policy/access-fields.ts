@@ -21,7 +21,7 @@ const CAPABILITIES = {
   full: [...INTERACTIVE, "new_chat"],
 } satisfies Record<string, Capability[]> as Record<string, Capability[]>;
 
-export const DOING: Record<Capability, string> = {
+const DOING: Record<Capability, string> = {
   read: "reading messages",
   mail: "reading mail",
   notify: "notices",
@@ -32,7 +32,7 @@ export const DOING: Record<Capability, string> = {
   new_chat: "new conversations",
 };
 
-export const TOOL_NAMES = [
+const TOOL_NAMES = [
   ...["ping", "policy", "chats", "find_chat", "history", "search", "attachment", "receive"].map((n) => `imessage_${n}`),
   ...["notify", "send", "react", "ask"].map((name) => `imessage_${name}`),
   ...["list_folders", "search_mail", "get_message_metadata", "get_message_bodies"],
