@@ -3,17 +3,21 @@ import type { Conversation } from "../conversation/conversation";
 import type { Access, Origin } from "../conversation/guard";
 import type { Call } from "../conversation/post";
 import type { System } from "../macos/system";
+import type { Mail } from "../mail/mail";
 import type { Backend } from "../messages/backend";
 import type { Chat } from "../messages/directory";
 import type { MessageIndex } from "../messages/message-index";
 import type { Capability } from "../policy/request";
 import { parseDate } from "../time";
+import type { MailTarget } from "./mail-scope";
 
 export interface Services {
   conversation: Conversation;
   backend: Backend;
   index: MessageIndex;
   system: System;
+  /** Loaded on first use. */
+  mail(): Promise<Mail>;
 }
 
 export interface Context extends Services {
@@ -24,18 +28,18 @@ export interface Context extends Services {
 
 /**
  * What a call is about. Chats to read are checked and audited before `run`. A recipient is checked there too, and
- * audited by the outbox, which decides last and knows the text.
+ * audited by the outbox, which decides last and knows the text. Mail's folders are checked as they are resolved.
  */
-export type Target = { read: Chat[] | "all readable" } | { write: Chat } | { nothing: true };
+export type Target = { read: Chat[] | "all readable" } | { write: Chat } | MailTarget | { nothing: true };
 
 export interface Tool<Input = unknown, T extends Target = Target> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
   capability: Capability | "none";
-  /** False leaves it out of the list, where no route could serve it. */
+  /** False leaves it out of the list, where no call of it could succeed. */
   offered?(access: Access): boolean;
-  target(input: Input, access: Access, services: Services): T;
+  target(input: Input, access: Access, services: Services): T | Promise<T>;
   run(input: Input, target: T, context: Context): object | Promise<object>;
 }
 

@@ -1,0 +1,53 @@
+/** From files to text that an agent may have. Reading and indexing share it, so search finds only what can be read. */
+import { type Emlx, MAX_FILE_BYTES, parseLetter, readEmlx } from "../mail/emlx";
+import type { MessageFile } from "../mail/file-source";
+import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
+import type { BodyText } from "../mail/source";
+import type { Loaded } from "../mail/text-index";
+import { MASKED_CODE } from "../messages/one-time-codes";
+import { BlockBuilder } from "../search/block";
+import { maskMailCodes } from "../tools/mail-codes";
+
+const MASKING_MARGIN = 1000;
+const builder = new BlockBuilder();
+
+export async function bodyOf(emlx: Emlx): Promise<BodyText> {
+  const { text, cut, subject, codes } = await parseLetter(emlx);
+  const start = text.slice(0, MAX_BODY_CHARACTERS + MASKING_MARGIN);
+  const masked = maskMailCodes(
+    codes.reduce((rest, code) => rest.replaceAll(code, MASKED_CODE), start),
+    subject,
+  );
+  const longest = Math.max(text.length, masked.length);
+  return { text: firstCharacters(masked, MAX_BODY_CHARACTERS), cut: cut || longest > MAX_BODY_CHARACTERS };
+}
+
+export async function readBody(stems: string[]): Promise<BodyText | undefined> {
+  try {
+    const emlx = readEmlx(stems, MAX_FILE_BYTES);
+    return emlx && (await bodyOf(emlx));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function shelve(files: MessageFile[], shelfSize: number): Promise<Loaded> {
+  const loaded: Loaded = { shelves: [], cut: [] };
+  let shelved: MessageFile[] = [];
+  builder.reset();
+  for (const file of files) {
+    const body = await readBody(file.stems);
+    if (body) {
+      builder.addText(body.text);
+      shelved.push(file);
+      if (body.cut) loaded.cut.push(file.id);
+    }
+    if (shelved.length === shelfSize || (file === files.at(-1) && shelved.length > 0)) {
+      const [ids, dates] = [Uint32Array.from(shelved, ({ id }) => id), Float64Array.from(shelved, ({ at }) => at)];
+      loaded.shelves.push({ block: builder.finish(), ids, dates });
+      builder.reset();
+      shelved = [];
+    }
+  }
+  return loaded;
+}

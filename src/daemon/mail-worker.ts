@@ -1,0 +1,14 @@
+/** A thread that parses mail, so that no message, however large or odd, holds up the daemon. */
+import type { MessageFile } from "../mail/file-source";
+import { readBody, shelve } from "./mail-letters";
+
+export type Job = { stems: string[] } | { files: MessageFile[]; shelfSize: number };
+
+declare const self: Worker;
+
+self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
+  if ("stems" in job) return self.postMessage(await readBody(job.stems));
+  const loaded = await shelve(job.files, job.shelfSize);
+  const buffers = loaded.shelves.flatMap(({ block }) => [block.text.buffer, block.filter.buffer] as ArrayBuffer[]);
+  self.postMessage(loaded, buffers);
+};
