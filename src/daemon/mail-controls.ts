@@ -3,7 +3,7 @@ import { transport } from "../policy/access-fields";
 import { isHttpClient } from "../policy/clients";
 import { valuesOf } from "../policy/policy";
 import { type FolderView, folderView } from "../tools/mail";
-import type { ControlContext } from "./controls";
+import type { ControlContext } from "./control";
 
 export interface ClientSection {
   id: string;

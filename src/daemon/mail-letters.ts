@@ -2,6 +2,7 @@
 import { type Emlx, MAX_FILE_BYTES, parseLetter, readEmlx } from "../mail/emlx";
 import type { MessageFile } from "../mail/file-source";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
+import { finishShelf } from "../mail/shelves";
 import type { BodyText } from "../mail/source";
 import type { Loaded } from "../mail/text-index";
 import { MASKED_CODE } from "../messages/one-time-codes";
@@ -43,9 +44,7 @@ export async function shelve(files: MessageFile[], shelfSize: number): Promise<L
       if (body.cut) loaded.cut.push(file.id);
     }
     if (shelved.length === shelfSize || (file === files.at(-1) && shelved.length > 0)) {
-      const [ids, dates] = [Uint32Array.from(shelved, ({ id }) => id), Float64Array.from(shelved, ({ at }) => at)];
-      loaded.shelves.push({ block: builder.finish(), ids, dates });
-      builder.reset();
+      loaded.shelves.push(finishShelf(builder, shelved));
       shelved = [];
     }
   }

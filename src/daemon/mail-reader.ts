@@ -83,7 +83,7 @@ export class ThreadedReader implements FileReader {
     const loaded = await this.indexing.do<Loaded>({ files, shelfSize: BODIES_ON_A_SHELF });
     if (loaded !== TOO_SLOW) {
       // A buffer crosses threads as plain bytes.
-      for (const { block } of loaded.shelves) block.text = Buffer.from(block.text.buffer, 0, block.text.length);
+      for (const { block } of loaded.shelves) block.text = Buffer.from(block.text.buffer, block.text.byteOffset);
       return loaded;
     }
     if (files.length === 1) return { shelves: [], cut: [] };

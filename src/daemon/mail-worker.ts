@@ -9,6 +9,6 @@ declare const self: Worker;
 self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
   if ("stems" in job) return self.postMessage(await readBody(job.stems));
   const loaded = await shelve(job.files, job.shelfSize);
-  const buffers = loaded.shelves.flatMap(({ block }) => [block.text.buffer, block.filter.buffer] as ArrayBuffer[]);
+  const buffers = loaded.shelves.map(({ block }) => block.text.buffer as ArrayBuffer);
   self.postMessage(loaded, buffers);
 };

@@ -6,6 +6,7 @@ import { plural } from "../units";
 import type { EnvelopeIndex } from "./envelope-index";
 import type { FolderList } from "./folders";
 import { bareMessageId, MAX_BODY_CHARACTERS } from "./plain-text";
+import { finishShelf } from "./shelves";
 import type { Body, BodyText, Claim, Details, Field, Found, Position, Search, Source } from "./source";
 import { type Candidates, type Loaded, type Matches, TextIndex } from "./text-index";
 import { Timeline } from "./timeline";
@@ -134,11 +135,7 @@ export class FileSource implements Source {
     await otherWork();
     this.builder.reset();
     for (const { id } of batch) this.builder.addText(this.index.searchedText(id, field));
-    const ids = Uint32Array.from(batch, ({ id }) => id);
-    return {
-      shelves: [{ block: this.builder.finish(), ids, dates: Float64Array.from(batch, ({ at }) => at) }],
-      cut: [],
-    };
+    return { shelves: [finishShelf(this.builder, batch)], cut: [] };
   }
 }
 

@@ -1,11 +1,18 @@
-import { type Block, needlesFor, scanBlock } from "../search/block";
+import { type Block, type BlockBuilder, type Column, needlesFor, scanBlock } from "../search/block";
 import { newestFirst, type Position } from "./source";
 
 /** The folded text of some messages, in the order of `ids`. */
 export interface Shelf {
   block: Block;
-  ids: Uint32Array;
-  dates: Float64Array;
+  ids: Column;
+  dates: Column;
+}
+
+/** `messages` are those whose texts the builder has been given. The shelf's parts share one buffer. */
+export function finishShelf(builder: BlockBuilder, messages: Position[]): Shelf {
+  const block = builder.finish(messages.map(({ id }) => id), messages.map(({ at }) => at));
+  builder.reset();
+  return { block, ids: block.columns[0]!, dates: block.columns[1]! };
 }
 
 interface Stored extends Shelf {
@@ -22,8 +29,8 @@ export class Shelves {
 
   /** Its messages are newest first. */
   add(shelf: Shelf): void {
-    const { block, ids, dates } = shelf;
-    const bytes = [block.text, block.starts, block.filter, ids, dates].reduce((sum, one) => sum + one.byteLength, 0);
+    const { block, dates } = shelf;
+    const bytes = block.text.buffer.byteLength;
     this.shelves.push({ ...shelf, newest: dates[0]!, oldest: dates.at(-1)!, bytes });
     this.bytes += bytes;
     this.sorted = false;
