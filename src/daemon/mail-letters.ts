@@ -10,6 +10,7 @@ import { BlockBuilder } from "../search/block";
 import { maskMailCodes } from "../tools/mail-codes";
 
 const MASKING_MARGIN = 1000;
+const HEADER_BYTES = 64 << 10;
 const builder = new BlockBuilder();
 
 export async function bodyOf(emlx: Emlx): Promise<BodyText> {
@@ -27,6 +28,16 @@ export async function readBody(stems: string[]): Promise<BodyText | undefined> {
   try {
     const emlx = readEmlx(stems, MAX_FILE_BYTES);
     return emlx && (await bodyOf(emlx));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function readMessageId(stems: string[]): Promise<string | undefined> {
+  try {
+    const start = readEmlx(stems, HEADER_BYTES)?.message;
+    const headers = start?.subarray(0, /\n\r?\n|$/.exec(start.toString("latin1"))!.index + 1);
+    return headers && (await parseLetter({ message: headers, cut: true })).messageId;
   } catch {
     return undefined;
   }

@@ -1,13 +1,15 @@
-/** A thread that parses mail, so that no message, however large or odd, holds up the daemon. */
+/** The thread that parses mail, so that no message, however large or odd, holds up the daemon. */
 import type { MessageFile } from "../mail/file-source";
-import { readBody, shelve } from "./mail-letters";
+import { readBody, readMessageId, shelve } from "./mail-letters";
 
-export type Job = { stems: string[] } | { files: MessageFile[]; shelfSize: number };
+export type Job =
+  { read: "body" | "messageId"; stems: string[] } | { read: "shelves"; files: MessageFile[]; shelfSize: number };
 
 declare const self: Worker;
 
 self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
-  if ("stems" in job) return self.postMessage(await readBody(job.stems));
+  if (job.read !== "shelves")
+    return self.postMessage(await (job.read === "body" ? readBody : readMessageId)(job.stems));
   const loaded = await shelve(job.files, job.shelfSize);
   const buffers = loaded.shelves.map(({ block }) => block.text.buffer as ArrayBuffer);
   self.postMessage(loaded, buffers);

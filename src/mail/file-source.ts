@@ -110,6 +110,9 @@ export class FileSource implements Source {
       this.timeline = await this.timeline.extended(index);
     };
     this.caughtUp = { index, done: update() };
+    this.caughtUp.done.catch(() => {
+      this.caughtUp = undefined;
+    });
     return this.caughtUp.done;
   }
 

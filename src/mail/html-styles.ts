@@ -18,6 +18,9 @@ const SMALLEST_LEGIBLE_PIXELS = 3;
 const OFF_SCREEN_PIXELS = -500;
 const PIXELS_PER_UNIT: Record<string, number> = { pt: 4 / 3, pc: 16, rem: 16, in: 96, cm: 38, mm: 3.8, vw: 8, vh: 8 };
 const IMPORTANT = "!";
+const MATTERS =
+  /^(display|visibility|opacity|font(-size)?|color|background(-image)?|overflow(-y)?|(max-)?(height|width)|(margin-)?(left|top)|text-indent|clip|transform)$/;
+const COMMENT_OR_STYLE = /<!--[\s\S]*?(?:-->|$)|<style\b([^<>]*)>([\s\S]*?)(?:<\/style|$)/gi;
 
 function withoutComments(css: string): string {
   return css.replace(/\/\*[\s\S]*?(?:\*\/|$)/g, "");
@@ -33,7 +36,7 @@ function declare(css: string, into: Declarations): Declarations {
     if (colon < 0) continue;
     const name = declaration.slice(0, colon).trim().replace("background-color", "background");
     const [value, priority] = declaration.slice(colon + 1).split("!");
-    into.set(priority ? IMPORTANT + name : name, value!.trim());
+    if (MATTERS.test(name)) into.set(priority ? IMPORTANT + name : name, value!.trim().slice(0, 100));
   }
   return into;
 }
@@ -59,15 +62,15 @@ export class StyleSheet {
   /** A rule that is not understood may paint any background. */
   private knowsBackgrounds = true;
 
-  /** Takes the rules for a tag, class or id. Those inside `@media` depend on the screen, and are passed over. */
+  /** Takes the rules for a tag, class or id. Those for another medium, screen size or mail program are passed over. */
   constructor(html: string) {
-    for (const [, css] of html.matchAll(/<style\b[^<>]*>([\s\S]*?)(?:<\/style|$)/gi)) {
+    for (const [, attributes, css] of html.matchAll(COMMENT_OR_STYLE)) {
+      if (!css || /media\s*=\s*["']?print/i.test(attributes!)) continue;
       let depth = 0;
       let selectors = "";
-      for (const [, text, brace] of withoutComments(css!.replace(/<!--|-->/g, "")).matchAll(/([^{}]*)([{}]|$)/g)) {
+      for (const [, text, brace] of withoutComments(css.replace(/<!--|-->/g, "")).matchAll(/([^{}]*)([{}]|$)/g)) {
         if (brace === "{" && depth++ === 0) selectors = text!.split(";").at(-1)!;
-        if (brace !== "}" || depth === 0 || --depth > 0) continue;
-        if (!selectors.includes("@")) for (const selector of selectors.split(",")) this.add(selector.trim(), text!);
+        if (brace === "}" && depth > 0 && --depth === 0 && !selectors.includes("@")) this.add(selectors, text!);
       }
     }
   }
@@ -96,13 +99,15 @@ export class StyleSheet {
     };
   }
 
-  private add(selector: string, css: string): void {
-    const key = selector.toLowerCase();
-    if (/^[\w-]*(?:[.#][\w-]+)?$/.test(key)) {
-      const declared = declare(css.slice(0, 2000), this.rules.get(key) ?? new Map());
-      if (declared.size <= 100) this.rules.set(key, declared);
-      else this.rules.set(key, new Map([...declared].slice(-100)));
-    } else if (css.includes("background")) this.knowsBackgrounds = false;
+  private add(selectors: string, css: string): void {
+    const declared = declare(css, new Map());
+    const paints = css.includes("background");
+    for (const selector of selectors.toLowerCase().split(",")) {
+      const key = selector.trim();
+      if (/^[\w-]*(?:[.#][\w-]+)?$/.test(key))
+        this.rules.set(key, new Map([...(this.rules.get(key) ?? []), ...declared]));
+      else if (paints) this.knowsBackgrounds = false;
+    }
   }
 
   private styleOf(tag: string, { style, id, class: classes, color, bgcolor, background }: Attributes): Declarations {

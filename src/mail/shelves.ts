@@ -10,7 +10,10 @@ export interface Shelf {
 
 /** `messages` are those whose texts the builder has been given. The shelf's parts share one buffer. */
 export function finishShelf(builder: BlockBuilder, messages: Position[]): Shelf {
-  const block = builder.finish(messages.map(({ id }) => id), messages.map(({ at }) => at));
+  const block = builder.finish(
+    messages.map(({ id }) => id),
+    messages.map(({ at }) => at),
+  );
   builder.reset();
   return { block, ids: block.columns[0]!, dates: block.columns[1]! };
 }

@@ -22,7 +22,8 @@ export function refusal(status: number, message: string, headers?: Record<string
 /** A connection of the 2025 era, which begins with `initialize`. */
 class LegacySession {
   readonly transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => crypto.randomUUID() });
-  private readonly unanswered = new Set<RequestId>();
+  /** Each with whether it has its stream to itself. */
+  private readonly unanswered = new Map<RequestId, boolean>();
 
   constructor(
     private readonly frontEnd: McpFrontEnd,
@@ -39,7 +40,7 @@ class LegacySession {
     for (const { id, method, params } of [parsedBody].flat().map(Object)) {
       if (method === "notifications/cancelled") this.cancel(params?.requestId);
       if (method !== "tools/call") continue;
-      this.unanswered.add(id);
+      this.unanswered.set(id, !Array.isArray(parsedBody));
       // A result cannot be fetched again, so a wait whose stream has closed would take a message and lose it.
       request.signal.addEventListener("abort", () => this.unanswered.has(id) && this.cancel(id));
     }
@@ -47,6 +48,8 @@ class LegacySession {
   }
 
   private cancel(id: RequestId): void {
+    // A cancelled call gets no answer, so nothing else would end its stream.
+    if (this.unanswered.get(id)) this.transport.closeSSEStream(id);
     this.unanswered.delete(id);
     this.frontEnd.noteCancelled(id);
   }

@@ -1,11 +1,11 @@
 /** The four tools of icloud-mcp, with its inputs and outputs and some more of each. */
 import { z } from "zod";
 import type { Access } from "../conversation/guard";
-import { invalidInput } from "../errors";
+import { codeOf, invalidInput } from "../errors";
 import type { Folder } from "../mail/folders";
 import { MAX_LOCATOR_LENGTH, messageLocator, parseMessageLocator } from "../mail/locator";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
-import type { Claim, Position, Source, Summary } from "../mail/source";
+import { type Claim, mailError, type Position, type Source, type Summary } from "../mail/source";
 import { foldName } from "../search/fold";
 import { parseQuery } from "../search/query";
 import { isoDate } from "../time";
@@ -69,6 +69,13 @@ interface MailTool<Input> extends Pick<Tool<Input>, "name" | "description" | "in
   run(input: Input, source: Source, folders: Folder[]): Promise<object>;
 }
 
+/** Elsewhere, an error from SQLite is about imsgc's own database. */
+function blameMailsIndex(error: unknown): never {
+  if (!codeOf(error).startsWith("SQLITE_")) throw error;
+  const fix = "Try again. If it lasts, open Mail so that it can repair the index.";
+  throw mailError("EXECUTION_FAILED", `Mail's index cannot be read (${codeOf(error)})`, fix);
+}
+
 function mailTool<Input>({ readsBodies, folders, run, ...declaration }: MailTool<Input>): Tool {
   return tool<Input, MailTarget>({
     ...declaration,
@@ -82,7 +89,7 @@ function mailTool<Input>({ readsBodies, folders, run, ...declaration }: MailTool
       return { mail: { source, folders: meant, bodies } };
     },
     async run(input, { mail }, { conversation, origin, access }) {
-      const result = await run(input, mail.source, mail.folders);
+      const result = await run(input, mail.source, mail.folders).catch(blameMailsIndex);
       // Mail can take seconds, and the owner may have paused or changed the rules meanwhile.
       const now = conversation.guard.access(origin);
       if (now.halt || now.rules !== access.rules) requireMail(now, mail.folders, mail.bodies);
