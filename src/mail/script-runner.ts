@@ -24,8 +24,8 @@ export class ScriptRunner {
       throw mailError("EXECUTION_FAILED", "Mail is busy with other requests", "Make one call at a time.");
     }
     this.waiting++;
-    const options = { language: "JavaScript", timeoutMs: TIMEOUT_MS } as const;
-    const turn = this.queue.then(() => runAppleScript(this.system, MAIL_SCRIPT, [JSON.stringify(request)], options));
+    const args = [JSON.stringify(request)];
+    const turn = this.queue.then(() => runAppleScript(this.system, MAIL_SCRIPT, args, TIMEOUT_MS, "JavaScript"));
     this.queue = turn.finally(() => this.waiting--).catch(() => {});
     const output = outputOf(await turn);
     try {
