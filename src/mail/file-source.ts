@@ -14,7 +14,7 @@ import { Timeline } from "./timeline";
 const SEARCH_MS = 4000;
 const HEADERS_ON_A_SHELF = 256;
 export const BODIES_ON_A_SHELF = 32;
-export const BODY_BUDGET_BYTES = 165e6;
+export const BODY_BUDGET_BYTES = 160e6;
 
 export interface MessageFile extends Position {
   stems: string[];
