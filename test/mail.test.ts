@@ -349,6 +349,11 @@ test("without Full Disk Access, a failure is never an empty list", async () => {
     mac.breakMail(faults);
     expect((await search()).error.code).toBe(code);
   }
+  mac.breakMail({});
+  mac.mail.db.transaction(() => {
+    for (let n = 0; n < 1000; n++) mac.deliver("iCloud/Slow", { subject: "x".repeat(2000), pruned: true });
+  })();
+  expect((await search()).notSearched).toEqual([expect.stringMatching(/^iCloud.Slow: all but the first \d+ of 1001$/)]);
   mac.set({ diskAccess: undefined });
   expect(subjectsOf(await search())).toEqual(["match too", "match"]);
 });

@@ -49,7 +49,7 @@ export function importBridgeEnv(text: string, file: string, config: ConfigEditor
   if (url.protocol === "http:" && !THIS_MACHINE.test(url.hostname) && !config.get("bluebubbles", "allow_plain_http")) {
     notes.push(
       `${url.origin} is plain HTTP beyond this machine, where others could read the password and the messages. ` +
-        "imsgc refuses it until you use https, or yourself set `allow_plain_http = true` under [bluebubbles].",
+        "imsgc refuses it until you use https, or set `allow_plain_http = true` under [bluebubbles] by hand.",
     );
   }
   return { notes, password: password || undefined, next: "Check the connection with `imsgc doctor`." };

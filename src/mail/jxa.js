@@ -7,7 +7,8 @@ const MAX_MAILBOXES = 2000;
 const MAX_DEPTH = 20;
 const MAX_TEXT = 1000;
 const MAX_LISTED = 100;
-const RANGE = 50;
+const [FIRST_RANGE, LONGEST_RANGE] = [8, 256];
+const QUICK_RANGE_MS = 700;
 const NO_SUCH_OBJECT = [-1728, -1719];
 const NO_VALUE = [...NO_SUCH_OBJECT, -1700, -1708, -10000];
 
@@ -100,10 +101,11 @@ function scan(mail, { folder, properties, maxCount, maxMs, maxCharacters }) {
   const total = mailbox.messages.length;
   const end = Math.min(total, maxCount);
   const messages = [];
-  for (let room = maxCharacters; messages.length < end && Date.now() < deadline; ) {
+  for (let room = maxCharacters, size = FIRST_RANGE; messages.length < end && room > 0 && Date.now() < deadline; ) {
+    const started = Date.now();
     const first = messages.length;
     // This `slice` includes its end.
-    const range = mailbox.messages.slice(first, Math.min(first + RANGE, end) - 1);
+    const range = mailbox.messages.slice(first, Math.min(first + size, end) - 1);
     const ids = range.id();
     const rows = ids.map((id) => ({ id }));
     for (const property of properties) {
@@ -114,9 +116,13 @@ function scan(mail, { folder, properties, maxCount, maxMs, maxCharacters }) {
     }
     // Mail that arrived meanwhile has shifted the columns against each other.
     if (String(range.id()) !== String(ids)) continue;
-    room -= JSON.stringify(rows).length;
-    if (room < 0 || rows.length === 0) break;
-    messages.push(...rows);
+    if (rows.length === 0) break;
+    for (const row of rows) {
+      room -= JSON.stringify(row).length + 1;
+      if (room > 0) messages.push(row);
+    }
+    // Mail's speed varies a hundredfold, and a range that outlasts the timeout loses the whole answer.
+    if (Date.now() - started < QUICK_RANGE_MS) size = Math.min(2 * size, LONGEST_RANGE);
   }
   return { total, messages };
 }

@@ -54,7 +54,11 @@ function outputOf(result: ScriptResult): string {
     throw mailError("EXECUTION_FAILED", "macOS does not let imsgc ask Mail", fix);
   }
   if (number === undefined || number === EVENT_TIMED_OUT) {
-    throw mailError("EXECUTION_TIMEOUT", "Mail did not answer in time", "Answer any dialog on the Mac, and try again.");
+    throw mailError(
+      "EXECUTION_TIMEOUT",
+      "Mail did not answer in time",
+      "Answer any dialog on the Mac, or ask for less.",
+    );
   }
   throw mailError("EXECUTION_FAILED", `Mail reported error ${number}`, "Check that Mail opens, and try again.");
 }
