@@ -4,6 +4,7 @@ import { MailStore } from "../src/demo/mail-store";
 import { TestMac } from "./support";
 
 export const ALL_MAIL = "Gmail/[Gmail]/All Mail";
+export const MARCH = Date.UTC(2026, 2, 10, 12);
 export const OPEN_MAIL = 'mail = { folders = ["*"], allow_bodies = true }';
 export const MAIL_TOOLS = ["list_folders", "search_mail", "get_message_metadata", "get_message_bodies"];
 
