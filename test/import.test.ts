@@ -97,9 +97,12 @@ test.concurrent("a bridge's .env sets the server, the owner and a password that 
   expect([readFileSync(passwordFile, "utf8"), statSync(passwordFile).mode & 0o777]).toEqual([PASSWORD, 0o600]);
 
   mac.configure(`remote.commanders = ["${OWNER}"]`);
-  const remote = await mac.run(["import", save(mac, "far.env", ENV.replace("127.0.0.1", "mac.example.com")), "--yes"]);
-  expect(remote.stdout).toContain("`allow_plain_http = true` under [bluebubbles]");
-  expect(configOf(mac)).not.toContain("allow_plain_http");
+  const far = ["import", save(mac, "far.env", ENV.replace("127.0.0.1", "mac.example.com")), "--yes"];
+  expect(await mac.run(far)).toMatchObject({ status: 1, stderr: expect.stringContaining("`allow_plain_http = true`") });
+  expect(configOf(mac)).not.toContain("bluebubbles");
+  mac.configure(`${configOf(mac)}\n[bluebubbles]\nallow_plain_http = true`);
+  expect((await mac.run(far)).status).toBe(0);
+  expect(parse(configOf(mac)).bluebubbles.url).toBe("http://mac.example.com:1234");
   expect(parse(configOf(mac)).owner.handles).toEqual([OWNER, "+12025550199"]);
 });
 
@@ -117,7 +120,7 @@ test.concurrent("a file that cannot be imported is named with its fault, and cha
     [policy(stdioClient("taken")), "already has another [client.taken]"],
     [policy(stdioClient("a")), "[client.taken] names folders that [mail] does not"],
     [`BLUEBUBBLES_API_KEY=${PASSWORD}`, "does not set BLUEBUBBLES_URL"],
-    [ENV.replace("1234/", "1234/?password=w0rd"), "holds a login or a query"],
+    [ENV.replace("1234/", "1234/?password=w0rd"), "must be only a scheme, a host and a port"],
     [ENV.replace("+1 (202) 555-0199", "Maya"), "not an email, or a phone number"],
     [Buffer.from(ENV, "utf16le").toString(), "not UTF-8"],
   ];

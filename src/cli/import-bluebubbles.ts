@@ -2,22 +2,30 @@
 import { parseEnv } from "node:util";
 import { parseAddress } from "../addresses";
 import { invalidInput } from "../errors";
-import type { Settings } from "../policy/settings";
+import { BadValue } from "../policy/field";
+import { resolveSettings, type Settings } from "../policy/settings";
 import type { Imported } from "./import";
 import type { ConfigEditor } from "./import-editor";
 
-const THIS_MACHINE = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+const SET_BY_HAND = "That line goes under [bluebubbles] in ~/.imessage-connector/config.toml, and only you add it.";
 
-function serverUrl(text: string, file: string): URL {
+/** Judged as the config would judge it, because a URL that it refuses would turn everything off. */
+function serverUrl(text: string, file: string, { raw }: Settings): string {
   const url = URL.parse(text);
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw invalidInput(`BLUEBUBBLES_URL in ${file} is not a web address`, "Write it like http://127.0.0.1:1234.");
   }
-  if (url.username || url.password || url.search || url.hash) {
-    const fix = "Leave only the server's address there, and put its password in BLUEBUBBLES_API_KEY.";
-    throw invalidInput(`BLUEBUBBLES_URL in ${file} holds a login or a query, which must not go in the config`, fix);
+  try {
+    const allowed = raw["bluebubbles.allow_plain_http"];
+    resolveSettings({ "bluebubbles.url": url.href, "bluebubbles.allow_plain_http": allowed }, undefined, (_, read) =>
+      read(),
+    );
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    const where = error.fix.includes("allow_plain_http") ? ` ${SET_BY_HAND}` : "";
+    throw invalidInput(`BLUEBUBBLES_URL in ${file} ${error.message}`, `${error.fix}${where} Then import again.`);
   }
-  return url;
+  return url.origin;
 }
 
 export function importBridgeEnv(text: string, file: string, config: ConfigEditor, settings: Settings): Imported {
@@ -26,7 +34,7 @@ export function importBridgeEnv(text: string, file: string, config: ConfigEditor
     const fix = "imsgc imports an icloud-mcp policy.json, or a BlueBubbles bridge's .env.";
     throw invalidInput(`${file} is not JSON, and does not set BLUEBUBBLES_URL`, fix);
   }
-  const url = serverUrl(address, file);
+  const url = serverUrl(address, file, settings);
   const notes: string[] = [];
   if (self) {
     const handle = parseAddress(self, settings.region);
@@ -43,14 +51,8 @@ export function importBridgeEnv(text: string, file: string, config: ConfigEditor
   } else if (settings.ownerHandles.length === 0) {
     notes.push("The file names no owner. Add your own number to `handles` under [owner].");
   }
-  config.set(["bluebubbles", "url"], url.href.replace(/\/+$/, ""));
+  config.set(["bluebubbles", "url"], url);
   if (!password)
     notes.push("The file has no password. Put this server's in ~/.imessage-connector/bluebubbles.password.");
-  if (url.protocol === "http:" && !THIS_MACHINE.test(url.hostname) && !config.get("bluebubbles", "allow_plain_http")) {
-    notes.push(
-      `${url.origin} is plain HTTP beyond this machine, where others could read the password and the messages. ` +
-        "imsgc refuses it until you use https, or set `allow_plain_http = true` under [bluebubbles] by hand.",
-    );
-  }
   return { notes, password: password || undefined, next: "Check the connection with `imsgc doctor`." };
 }

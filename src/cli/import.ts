@@ -8,7 +8,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { passwordPath } from "../daemon/backend-settings";
 import { codeOf, ImsgcError, invalidInput } from "../errors";
 import { realSystem } from "../macos/system";
 import { abbreviateHome, expandHome, pathsIn } from "../paths";
@@ -73,7 +73,7 @@ export const importFile: Handler = async ({ words, flag }) => {
     : importBridgeEnv(text, source, config, settings);
   check(config.text);
 
-  const passwordFile = join(paths.folder, "bluebubbles.password");
+  const passwordFile = passwordPath(paths);
   const oldPassword = password && existsSync(passwordFile) ? readFileSync(passwordFile, "utf8").trim() : undefined;
   const changes = changedLines(before ?? "", config.text);
   if (changes.length) {
