@@ -39,7 +39,7 @@ export interface Delivery {
   subject?: string;
   text?: string;
   html?: string;
-  /** The whole RFC 822 message, in place of `text` and `html`. */
+  /** The whole RFC 822 message. `text` is then only what Mail's scripts give for it. */
   raw?: string | Uint8Array;
   attachments?: string[];
   /** Null for a message with no date. */
