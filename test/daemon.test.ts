@@ -114,7 +114,6 @@ test("bad input gets an error with a fix, and the server keeps serving", async (
     ["imessage_send", {}, "invalid_input", /nothing to send/],
     ["imessage_send", { message: "a\0b" }, "invalid_input", /NUL/],
     ["imessage_send", { message: "x".repeat(2_000_000) }, "request_too_large", /1 MB/],
-    ["imessage_teleport", {}, "unknown_tool", /List/],
   ];
   for (const [tool, args, code, words] of cases) {
     const { error } = await agent.call(tool, args);

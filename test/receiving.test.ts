@@ -101,6 +101,31 @@ test("a cancelled wait takes nothing with it", async () => {
   expect([...got, ...(await receive(agent))]).toEqual(["first", "second"]);
 });
 
+test("cancelling a call long after its result does not deliver its messages again", async () => {
+  await using mac = new TestMac();
+  const server = mac.spawn(["mcp"], { stdin: "pipe" });
+  const write = (message) => server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  const reader = server.stdout.getReader();
+  const request = async (id, method, params) => {
+    write({ id, method, params });
+    return JSON.parse(Buffer.from((await reader.read()).value).toString()).result;
+  };
+  const call = async (id) => textsOf((await request(id, "tools/call", { name: "imessage_receive" })).structuredContent);
+  await request(0, "initialize", {
+    protocolVersion: "2025-11-25",
+    capabilities: {},
+    clientInfo: { name: "t", version: "1" },
+  });
+  await call(1);
+  mac.text("once");
+  expect(await call(2)).toEqual(["once"]);
+  await Bun.sleep(500);
+  write({ method: "notifications/cancelled", params: { requestId: 2 } });
+  expect(await call(3)).toEqual([]);
+  server.stdin.end();
+  await server.exited;
+});
+
 test("rows keep coming after the log is recreated, the newest row is purged or the database is rebuilt", async () => {
   await using mac = new TestMac();
   const agent = await mac.startAgent("api");

@@ -33,6 +33,9 @@ const READS_OR_SENDS = {
   notify: [],
   work: ["--agent", "claude"],
   "policy check": ["x"],
+  "mail folders": [],
+  "mail search": ["private"],
+  "mail show": ["x"],
 };
 /** These may succeed, but must send and show nothing. */
 const REPORTS = {
@@ -44,7 +47,7 @@ const REPORTS = {
   run: ["true"],
   hook: ["codex", JSON.stringify({ type: "agent-turn-complete" })],
 };
-const NEITHER = /^(init|completions|demo|mcp|daemon|pause|resume|approve|reject|seal|unseal|service .*)$/;
+const NEITHER = /^(init|import|completions|demo|mcp|daemon|pause|resume|approve|reject|seal|unseal|service .*)$/;
 
 test.each(Object.keys(HALTS))(
   "under %s, every tool and command that reads or sends is refused, with no effect and no disclosure",

@@ -2,6 +2,7 @@
 
 import { AGENT_COMMANDS } from "./agent-commands";
 import { type Command, client, dates, json, MANY, paging } from "./command";
+import { MAIL_COMMANDS } from "./mail-commands";
 import { REACT_COMMAND } from "./react-command";
 import { SETUP_COMMANDS } from "./setup-commands";
 
@@ -25,13 +26,15 @@ export const COMMANDS: Record<string, Command> = {
     load: async () => (await import("../demo/demo")).demo,
   },
   mcp: {
-    summary: "Serve MCP on stdio",
+    summary: "Serve MCP on stdio, or over HTTP",
     example: "claude mcp add -s user imsgc -- imsgc mcp",
     options: {
       ...client,
       name: { value: "NAME", help: "The agent's name on the phone; its folder's by default" },
       channel: { help: "Push commands into Claude Code, and relay its prompts" },
       probe: {},
+      http: { help: "Serve the config's HTTP clients at 127.0.0.1" },
+      port: { value: "N", help: "With --http; PORT or 3000 by default" },
     },
     load: async () => (await serving()).mcp,
   },
@@ -80,6 +83,7 @@ export const COMMANDS: Record<string, Command> = {
     options: { name: { value: "NAME", help: "Also take commands, as an agent with this name" }, ...client, ...json },
     load: async () => (await reading()).watch,
   },
+  ...MAIL_COMMANDS,
   send: {
     usage: "TEXT",
     words: [0, MANY],

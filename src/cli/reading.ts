@@ -1,5 +1,6 @@
 import { DaemonClient } from "../daemon/client";
 import { problemOf } from "../errors";
+import { TAPBACK_SYMBOLS } from "../messages/message";
 import { MINUTE, SECOND } from "../time";
 import type { History } from "../tools/history";
 import type { ChatView, MessageView } from "../tools/views";
@@ -8,14 +9,6 @@ import type { Handler, Invocation } from "./command";
 import { callControl, connect, report } from "./daemon-access";
 import { paint, printProblem, safe, safeLine, say, shortDate, table } from "./terminal";
 
-const REACTIONS: Record<string, string> = {
-  love: "❤️",
-  like: "👍",
-  dislike: "👎",
-  laugh: "😂",
-  emphasize: "‼️",
-  question: "❓",
-};
 const FLAGS = ["edited", "voice", "scheduled", "failed", "damaged", "truncated"] as const;
 
 function messageLines(message: MessageView): string {
@@ -34,7 +27,7 @@ function messageLines(message: MessageView): string {
     ...poll.map(({ option, votes }) => safeLine(`○ ${option}${votes.length ? `: ${votes.join(", ")}` : ""}`)),
   ].filter(Boolean);
   const reacted = reactions.map((one) =>
-    safeLine(`${REACTIONS[one.reaction] ?? one.reaction} ${one.name ?? one.handle}`),
+    safeLine(`${TAPBACK_SYMBOLS[one.reaction] ?? one.reaction} ${one.name ?? one.handle}`),
   );
   const trailer = paint("dim", [notes.length ? ` (${notes.join(", ")})` : "", ...reacted].join("  "));
   const speaker = paint(message.fromMe ? "green" : "cyan", where + who) + (message.event || unsent === true ? "" : ":");

@@ -1,7 +1,7 @@
 /** What is particular to a reaction. The rest of its way is a letter's: policy, approval, outbox and audit. */
 import type { Problem } from "../errors";
 import type { Chat } from "../messages/directory";
-import { type Message, oldestFirst } from "../messages/message";
+import { type Message, oldestFirst, TAPBACK_SYMBOLS } from "../messages/message";
 import type { Reaction } from "../messages/route";
 import type { Attempts } from "./attempts";
 import { carriesMarker, fitted, oneLine } from "./compose";
@@ -9,20 +9,12 @@ import type { Access } from "./guard";
 import type { Scope } from "./scope";
 import type { State } from "./state";
 
-const SYMBOLS: Record<Reaction["name"], string> = {
-  love: "❤️",
-  like: "👍",
-  dislike: "👎",
-  laugh: "😂",
-  emphasize: "‼️",
-  question: "❓",
-};
 const QUOTED_LENGTH = 60;
 
 /** For the owner's approval. It is never sent. */
 export function describeReaction(access: Access, chat: Chat, { name, remove }: Reaction, target: Message): string {
   const quoted = oneLine(fitted(access, chat, target.text || "an attachment", 1000), QUOTED_LENGTH);
-  return fitted(access, chat, `${remove ? "Remove the" : "React with"} ${SYMBOLS[name]} on “${quoted}”`);
+  return fitted(access, chat, `${remove ? "Remove the" : "React with"} ${TAPBACK_SYMBOLS[name]} on “${quoted}”`);
 }
 
 /** Whether this Mac's account already shows what the reaction asks for. */

@@ -14,6 +14,7 @@ import { version } from "../version";
 import { AGENT_CONTROLS } from "./agent-controls";
 import { type ControlContext, control } from "./control";
 import { daemonChecks } from "./doctor";
+import { allFolders, clientSections } from "./mail-controls";
 import { automationConsent, diskAccess, pairing } from "./setup";
 
 const nothing = z.strictObject({});
@@ -156,6 +157,14 @@ const CONTROLS = {
     const chats = directory.chats.toSorted((a, b) => (lastAt.get(b.id) ?? 0) - (lastAt.get(a.id) ?? 0));
     return { chats: chats.map((chat) => ({ guid: chat.guid, name: directory.nameOf(chat) })) };
   }),
+
+  "mail folders --all": control(nothing, (_, context) => {
+    requireTerminal(context, "mail folders --all");
+    refuseUnderSeal(context, "Under a seal, folders outside the policy cannot be listed", "Run `imsgc unseal` first.");
+    return allFolders(context);
+  }),
+
+  clients: control(nothing, (_, context) => clientSections(context)),
 
   /** The text that `imsgc seal` would write, and the name behind each GUID in it. */
   "seal preview": control(nothing, (_, context) => {

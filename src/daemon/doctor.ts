@@ -11,6 +11,7 @@ import { plural } from "../units";
 import { version } from "../version";
 import type { ControlContext } from "./control";
 import { automationChecks, sendCheck } from "./doctor-sending";
+import { mailChecks } from "./mail-checks";
 
 const PART_TIMEOUT_MS = 6 * SECOND;
 const SAMPLE = { chats: 20, rows: 200 };
@@ -26,7 +27,7 @@ const FEATURE_COLUMNS = {
 type Part = (services: Services) => Promise<Check[]>;
 
 /** Each runs beside the others, by the id under which its own failure is reported. */
-const READING: Record<string, Part> = { read: readChecks };
+const READING: Record<string, Part> = { read: readChecks, mail: mailChecks };
 /** A route that can send reports `ok`. */
 const SENDING: Record<string, Part> = { automation: automationChecks, routes: routeChecks };
 

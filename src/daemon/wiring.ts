@@ -4,6 +4,7 @@ import { Conversation } from "../conversation/conversation";
 import { Guard } from "../conversation/guard";
 import { State } from "../conversation/state";
 import type { System } from "../macos/system";
+import type { Mail } from "../mail/mail";
 import { Backend, BackendContacts } from "../messages/backend";
 import { MessageIndex } from "../messages/message-index";
 import { Store } from "../messages/store";
@@ -24,5 +25,7 @@ export function wire(paths: Paths, system: System): Services {
   const guard = new Guard(layers, store, state, new AuditLog(paths, state.db, now), paths, now);
   const conversation = new Conversation(guard, state, store, paths, backend);
   backend.listener = { isWaiting: () => conversation.bell.hasWaiters, onChange: () => conversation.tick() };
-  return { conversation, backend, index: new MessageIndex(store), system };
+  let wiredMail: Promise<Mail> | undefined;
+  const mail = () => (wiredMail ??= import("./mail-wiring").then(({ wireMail }) => wireMail(paths, system)));
+  return { conversation, backend, index: new MessageIndex(store), system, mail };
 }

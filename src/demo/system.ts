@@ -32,6 +32,8 @@ export function simulatedSystem(paths: Paths): System {
     now,
     locks: { folder: join(paths.home, "etc/imsgc"), uid: process.getuid!() },
     async run(program, args, options) {
+      if (program === OSASCRIPT && args[0] === "-l")
+        return (await import("./mail-app")).mailOsascript(paths, args, options.stdin);
       if (program === OSASCRIPT) return osascript(paths, args, options, now);
       if (program === IOREG)
         return { exitCode: 0, stdout: `    "HIDIdleTime" = ${current().atKeyboard ? 2e9 : 900e9}\n`, stderr: "" };

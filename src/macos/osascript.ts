@@ -16,8 +16,10 @@ export async function runAppleScript(
   script: string,
   args: string[],
   timeoutMs = TIMEOUT_MS,
+  language?: "JavaScript",
 ): Promise<ScriptResult> {
-  const result = await system.run(OSASCRIPT, ["-", ...args], { stdin: script, timeoutMs }).catch(() => {});
+  const argv = [...(language ? ["-l", language] : []), "-", ...args];
+  const result = await system.run(OSASCRIPT, argv, { stdin: script, timeoutMs }).catch(() => {});
   if (!result) return { outcome: "missing" };
   if (result.exitCode === 0) return { outcome: "ok", output: result.stdout };
   // The words are localised and can quote the arguments; only the closing number is reliable.

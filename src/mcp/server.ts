@@ -1,10 +1,17 @@
-import { type CallToolResult, type ListToolsResult, Server } from "@modelcontextprotocol/server";
+import {
+  type CallToolResult,
+  type ListToolsResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  Server,
+} from "@modelcontextprotocol/server";
 import type { DaemonClient } from "../daemon/client";
 import { problemOf } from "../errors";
 import { version } from "../version";
 
 const PROGRESS_EVERY_MS = 15_000;
-const REMEMBERED_CALLS = 256;
+/** Some clients cancel calls that ended long ago, when the user interrupts a turn. Those results were used. */
+const CROSSING_MS = 100;
 
 const INSTRUCTIONS = `imsgc connects you to the owner's iMessage, under a policy that only the owner can change.
 Use imessage_notify when a long job ends, imessage_ask when you need a decision, and imessage_receive to wait for commands.
@@ -50,8 +57,8 @@ export class McpFrontEnd {
     server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
       const id = daemon.newCallId();
       this.callIds.set(mcpReq.id, id);
-      if (this.callIds.size > REMEMBERED_CALLS) this.callIds.delete(this.callIds.keys().next().value!);
-      mcpReq.signal.addEventListener("abort", () => daemon.cancel(id));
+      const cancel = (): void => daemon.cancel(id);
+      mcpReq.signal.addEventListener("abort", cancel);
       const progressToken = mcpReq._meta?.progressToken;
       let progress = 0;
       const report = (): void => {
@@ -63,9 +70,14 @@ export class McpFrontEnd {
       try {
         return toResult(await daemon.tool(params.name, params.arguments, id));
       } catch (error) {
-        return toResult({ error: problemOf(error) });
+        const problem = problemOf(error);
+        if (problem.code === "unknown_tool") throw new ProtocolError(ProtocolErrorCode.InvalidParams, problem.message);
+        return toResult({ error: problem });
       } finally {
         clearInterval(heartbeat);
+        setTimeout(() => this.callIds.get(mcpReq.id) === id && this.callIds.delete(mcpReq.id), CROSSING_MS).unref();
+        // Over HTTP the signal also fires once the result is sent, which must not give its messages back.
+        mcpReq.signal.removeEventListener("abort", cancel);
       }
     });
     return server;

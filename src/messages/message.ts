@@ -11,6 +11,16 @@ export interface Attachment {
   failed: boolean;
 }
 
+/** In the order of their codes in chat.db. */
+export const TAPBACK_SYMBOLS: Record<string, string> = {
+  love: "❤️",
+  like: "👍",
+  dislike: "👎",
+  laugh: "😂",
+  emphasize: "‼️",
+  question: "❓",
+};
+
 export interface Tapback {
   target: string;
   part: number;

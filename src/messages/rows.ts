@@ -2,7 +2,7 @@
 import { epochMsSql } from "./apple-time";
 import type { ChatDb } from "./chat-db";
 import type { Directory } from "./directory";
-import type { Attachment, Message } from "./message";
+import { type Attachment, type Message, TAPBACK_SYMBOLS } from "./message";
 import { maskOneTimeCodes } from "./one-time-codes";
 import { decodePayload, decodeRevisions, decodeTranscript, type Payload } from "./payloads";
 import { type AttributedText, decodeAttributedBody, type Run } from "./typedstream";
@@ -62,7 +62,7 @@ export function rowColumns(db: ChatDb): string {
   ].join(", ");
 }
 
-const REACTIONS = ["love", "like", "dislike", "laugh", "emphasize", "question"];
+const REACTIONS = Object.keys(TAPBACK_SYMBOLS);
 const POLL_VOTE = 4000;
 const ATTACHMENT_MARK = "\ufffc";
 const NOTHING: AttributedText = { text: "", runs: [], damaged: false };

@@ -154,7 +154,9 @@ export const mailFolders = field({
   parse: (raw) => raw.map((text) => ({ text, pieces: foldName(text).split("*") })),
   meet: all,
   check(folders, { capability, mail }) {
-    const fits = (name: string): boolean => folders.some(({ pieces }) => fitsPattern(pieces, foldName(name)));
+    // A name with no slash is a locator or `@accounts`, which no pattern or other letter case may match.
+    const fits = (name: string): boolean =>
+      folders.some(({ text, pieces }) => (name.includes("/") ? fitsPattern(pieces, foldName(name)) : text === name));
     if (capability !== "mail") return undefined;
     return mail?.folder
       ? refuseUnless(mail.folder.some(fits), "This folder is not allowed")

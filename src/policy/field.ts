@@ -71,7 +71,7 @@ export function listed(items: { text: string }[] | string[]): string {
   return items.map((item) => (typeof item === "string" ? item : item.text)).join(", ") || "none";
 }
 
-const ASK_THE_OWNER = "Do not retry. Only the owner can change this rule.";
+export const ASK_THE_OWNER = "Do not retry. Only the owner can change this rule.";
 
 export function refuseUnless(permitted: boolean, reason: string, fix = ASK_THE_OWNER): Objection | undefined {
   return permitted ? undefined : { reason, fix };

@@ -8,7 +8,7 @@ import type { Capability } from "../policy/request";
 import { version } from "../version";
 import { tool } from "./tool";
 
-const CAPABILITIES: Capability[] = ["read", "notify", "send", "react", "ask", "new_chat"];
+const CAPABILITIES: Capability[] = ["read", "mail", "notify", "send", "react", "ask", "new_chat"];
 const MAX_CHATS_NAMED = 30;
 const nothing = () => ({ nothing: true }) as const;
 
