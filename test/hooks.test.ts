@@ -140,8 +140,8 @@ test.each(["claude", "codex"])(
       hookEventName: "PermissionRequest",
       decision: { behavior: "deny" },
     });
-    const second = request("ls");
-    mac.react((await mac.phoneGets("> ls")).guid, "like");
+    const second = request("psql postgres://admin:S3cretPassw0rd@prod/db && curl -u bob:hunter22 x");
+    mac.react((await mac.phoneGets("> psql postgres://admin:***@prod/db && curl -u bob:*** x")).guid, "like");
     expect((await second).hookSpecificOutput.decision).toEqual({ behavior: "allow" });
     expect(mac.sent().map(({ chat }) => chat)).toEqual([mac.me, mac.me]);
   },
@@ -228,6 +228,43 @@ test.each(["claude", "codex"])(
     ]);
   },
 );
+
+test("a group gets its own answer and no other, with background work running or a second Stop hook", async () => {
+  await using mac = new TestMac('chats.allow = ["*"]\napproval.mode = "never"\nremote.chats = ["me", "Ship Room"]');
+  const room = mac.messages.group("Ship Room", [MAYA]);
+  const agent = await mac.startAgent("api");
+  const hook = hooksOf(mac);
+  const background_tasks = [{ status: "running" }];
+  await hook("UserPromptSubmit", { prompt: "private job" });
+  mac.text("!imsgc @api what is deployed?", { chat: room });
+  await mac.caughtUp();
+  mac.skip(1250);
+  const twice = await Promise.all(
+    [0, 1].map(() => hook("Stop", { last_assistant_message: "Private: started.", background_tasks })),
+  );
+  expect(twice.filter(Boolean)).toHaveLength(1);
+  await agent.call("imessage_send", { message: "On it", recipient: room });
+  await hook("PreToolUse", { tool_name: "Bash" });
+  await hook("Stop", { last_assistant_message: "Version 2.", background_tasks, stop_hook_active: true });
+  mac.skip(2 * MINUTE);
+  await hook("UserPromptSubmit", { prompt: "<task-notification>", source: "system" });
+  await hook("Stop", { last_assistant_message: "Private: finished." });
+  expect((await allSent(mac)).at(-1)).toMatch(/private job.*\nPrivate: finished/);
+  expect(mac.texts(room).filter((text) => !text.includes("Queued"))).toEqual(["🤖 On it", "🤖 Version 2."]);
+});
+
+test("an interrupted turn does not keep commands from a channel", async () => {
+  await using mac = new TestMac();
+  const agent = await mac.startAgent("api", ["--channel"]);
+  const pushed = new Promise((resolve) => {
+    agent.client.fallbackNotificationHandler = async ({ params }) => resolve(params.content);
+  });
+  const hook = hooksOf(mac);
+  await hook("UserPromptSubmit", { prompt: "interrupted with Esc" });
+  mac.text("!imsgc do the next thing");
+  await hook("Notification", { notification_type: "idle_prompt" });
+  expect(await mac.hurry(pushed)).toBe("the next thing");
+});
 
 test("`stop` halts a hooked agent at its next tool call, until it is given new work", async () => {
   await using mac = new TestMac();

@@ -160,6 +160,32 @@ test("a draft's prompt shows everything, goes only to the owner, and only the ow
   ).toBe("draft_rejected");
 });
 
+test("a photo, a question mark or part of a command answers nothing, and a bare option among several is explained", async () => {
+  await using mac = new TestMac('chats.allow = ["*"]');
+  const maya = mac.messages.direct(MAYA);
+  const [api, web] = [await mac.startAgent("api"), await mac.startAgent("web")];
+  const url = await ask(mac, api, "Which URL?");
+  mac.text("!imsgc @web do fix the auth code in PR 4521, as in");
+  mac.text("https://example.com/spec");
+  const { messages } = await mac.hurry(web.call("imessage_receive", { waitMs: MINUTE }));
+  expect([messages[0].instruction.text, await url.answer(0)]).toEqual([
+    "fix the auth code in PR 4521, as in\nhttps://example.com/spec",
+    "waiting",
+  ]);
+  await ask(mac, api, "Which database?", { options: ["SQLite", "Postgres"] });
+  mac.text("Postgres");
+  await mac.phoneGets("Nothing was answered");
+
+  await api.call("imessage_send", { message: "hello", recipient: MAYA });
+  const { guid, code } = await mac.phoneGets("wants to send");
+  mac.text("", { replyTo: guid, files: [{ name: "photo.png", data: "x" }] });
+  for (const unsure of [`${code}??`, `yes? ${code}`]) mac.text(unsure);
+  await eventually(() => mac.texts().filter((text) => text.includes("does not answer")).length === 3);
+  expect(mac.texts(maya)).toEqual([]);
+  mac.text(code);
+  await mac.phoneGets("hello", maya);
+});
+
 test("in a group only an approver's answer counts, and the others' replies reach the agent as messages", async () => {
   await using mac = new TestMac(`chats.allow = ["*"]\napproval = { mode = "never", approvers = ["me", "${MAYA}"] }`);
   const room = mac.messages.group("Ship Room", [MAYA, TOM]);

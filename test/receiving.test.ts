@@ -33,6 +33,22 @@ test("an echo that comes late, altered or split around a link is still imsgc's o
   expect(await receive(agent)).toEqual(["thanks"]);
 });
 
+test("a file or a link that the owner sends back is no echo", async () => {
+  await using mac = new TestMac('content.file_roots = ["~/code"]', { account: ["mac@example.com"] });
+  await Bun.write(`${mac.folder("api")}/chart.png`, "x");
+  const agent = await mac.startAgent("api");
+  await agent.call("imessage_send", {
+    message: "https://example.com/a or https://example.com/b",
+    files: ["chart.png"],
+  });
+  mac.skip(15 * SECOND);
+  mac.text("https://example.com/b");
+  mac.text("", { files: [{ name: "chart.jpeg", data: "y" }] });
+  expect(await receive(agent)).toEqual(["https://example.com/b", ""]);
+  mac.text("sent with no data connection", { columns: { service: "SMS" } });
+  expect((await agent.call("imessage_notify", { outcome: "done", task: "x" })).status).toBe("sent");
+});
+
 test("in another chat, an unmarked send is not input, and what the owner types there is", async () => {
   await using mac = new TestMac(`${OPEN_RULES}\ncontent.require_marker = false`);
   const chat = mac.messages.direct(MAYA);

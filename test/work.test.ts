@@ -32,9 +32,9 @@ const isAlive = (pid) =>
 test.each(["claude", "codex"])(
   "`work` runs %s on stdin, queues tasks, continues each chat's conversation and texts each result once",
   async (agent) => {
-    await using mac = new TestMac(
-      'chats.allow = ["*"]\napproval.mode = "never"\nremote.chats = ["me", "Ship Room"]\nnotify.min_seconds = 0',
-    );
+    await using mac = new TestMac('chats.allow = ["*"]\napproval.mode = "never"\nremote.chats = ["me", "Ship Room"]', {
+      sendFault: "slow",
+    });
     const room = mac.messages.group("Ship Room", [MAYA]);
     using work = await startWork(mac, "--agent", agent);
     mac.text("!imsgc do --dangerously-skip-permissions $(id)");

@@ -7,7 +7,14 @@ import { benchReading } from "./reading";
 
 const binary = join(import.meta.dir, "../../dist/imsgc");
 const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
-const SUITES: Record<string, (binary: string) => Promise<void>> = { policy: benchPolicy, phone: benchPhone };
+const script = (name: string) => async () =>
+  void (await Bun.$`${process.execPath} ${join(import.meta.dir, `${name}.ts`)}`);
+const SUITES: Record<string, (binary: string) => Promise<void>> = {
+  policy: benchPolicy,
+  phone: benchPhone,
+  mail: script("mail"),
+  bluebubbles: script("bluebubbles"),
+};
 const HISTORIES = [
   "10000",
   "1000000",
@@ -28,3 +35,5 @@ for (const part of chosen.length ? chosen : [...HISTORIES, ...Object.keys(SUITES
       `Give a suite (${Object.keys(SUITES)}), or a size from 10000 up with an optional shape (${Object.keys(SHAPES)})`,
     );
 }
+// A peer leaves handles open.
+process.exit(0);

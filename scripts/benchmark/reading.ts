@@ -1,6 +1,8 @@
 /** Reading through MCP and the CLI, served by the real daemon. */
 import { rmSync, writeFileSync } from "node:fs";
-import { OWNER, type SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { OWNER, SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
 import { decodeAttributedBody } from "../../src/messages/typedstream";
 import { DAY } from "../../src/time";
 import { baseline } from "./baseline";
@@ -23,6 +25,8 @@ interface Bench extends History {
   cli(...args: string[]): string;
   plain: ReturnType<typeof baseline>;
   peer: Awaited<ReturnType<typeof imessageKit>>;
+  /** On a large history, a search that the peer must scan for takes it many minutes. */
+  isSmall: boolean;
   /** Times something that may take seconds. */
   slowly(work: (run: number) => unknown): Promise<Timing>;
 }
@@ -37,6 +41,7 @@ export async function benchReading(binary: string, size: number, shape: string, 
     ...history,
     mac,
     peer,
+    isSmall: size <= 20_000,
     plain: baseline(mac.messages.db),
     cli: (...args) => Bun.spawnSync([binary, ...args], { env: mac.env, cwd: mac.folder("api") }).stdout.toString(),
     slowly: (work) => time(size > 100_000 ? 1 : 5, work, 0),
@@ -57,10 +62,11 @@ export async function benchReading(binary: string, size: number, shape: string, 
   figure("MCP server's memory after those calls", memoryOf(agent.pid));
   await arriving(bench, agent);
   if (shape === "usual") await overheads(bench, agent, binary);
+  if (shape === "usual") await overHttp(bench, binary);
   writeFileSync(mac.paths.simulation, simulation);
 }
 
-async function coldStart({ mac, cli, plain, peer, slowly, chats }: Bench): Promise<[SimulatedAgent, number]> {
+async function coldStart({ mac, cli, isSmall, plain, peer, slowly, chats }: Bench): Promise<[SimulatedAgent, number]> {
   const cold: number[] = [];
   for (let run = 0; run < 3; run++) {
     cold.push(
@@ -68,14 +74,8 @@ async function coldStart({ mac, cli, plain, peer, slowly, chats }: Bench): Promi
     );
     cli("service", "stop");
   }
-  let found = 0;
-  const theirs = await slowly(async () => (found = (await peer.search("Zugzwang")).length));
-  row(
-    `Cold daemon to a complete search (the peer finds ${found} of 12)`,
-    summarize(cold),
-    await slowly(() => plain.search(["zugzwang"])),
-    theirs,
-  );
+  const theirs = isSmall ? await slowly(() => peer.search("Zugzwang")) : undefined;
+  row("Cold daemon to a complete search", summarize(cold), await slowly(() => plain.search(["zugzwang"])), theirs);
   const agent = await mac.startAgent("api");
   const { pid } = JSON.parse(cli("status", "--json"));
   await agent.call("imessage_history", { chat: chats[0] });
@@ -108,7 +108,7 @@ async function listing({ plain, peer, slowly, chats, words }: Bench, agent: Simu
     "`imessage_history`, 50",
     ours,
     await time(20, (run) => plain.history(chatFor(run)), 0),
-    await time(20, (run) => peer.history(chatFor(run)), 0),
+    await time(5, (run) => peer.history(chatFor(2 + 4 * run)), 0),
   );
   const longAgo = (run: number): string => new Date(Date.now() - (1000 + 5 * run) * DAY).toISOString();
   row(
@@ -121,7 +121,10 @@ async function listing({ plain, peer, slowly, chats, words }: Bench, agent: Simu
   );
 }
 
-async function searching({ mac, plain, peer, slowly, chats, words }: Bench, agent: SimulatedAgent): Promise<void> {
+async function searching(
+  { mac, isSmall, plain, peer, slowly, chats, words }: Bench,
+  agent: SimulatedAgent,
+): Promise<void> {
   const searches: [string, (run: number) => string[]][] = [
     ["a common word", (run) => [words[run % 50]!]],
     ["a rare word", (run) => [words[20_000 + run]!]],
@@ -139,7 +142,9 @@ async function searching({ mac, plain, peer, slowly, chats, words }: Bench, agen
       `\`imessage_search\`, ${kind}`,
       await time(100, search),
       scan,
-      kind.endsWith(" word") ? await slowly(() => peer.search(terms(7)[0]!)) : undefined,
+      kind === "a common word" || (isSmall && kind === "a rare word")
+        ? await slowly(() => peer.search(terms(7)[0]!))
+        : undefined,
     );
   }
   const planted = async (run: number) =>
@@ -185,6 +190,34 @@ async function arriving({ mac, peer, words }: Bench, agent: SimulatedAgent): Pro
   row("New row to a waiting agent", summarize(latencies!), undefined, summarize(theirs!));
   row("`imessage_search` just after a new row", summarize(searches!));
   row("`imessage_chats` just after a new row", summarize(listings!));
+}
+
+async function overHttp({ mac, chats, words }: Bench, binary: string): Promise<void> {
+  const token = crypto.randomUUID();
+  mac.configure(
+    `chats.read = ["*"]\nowner.handles = ["${OWNER}"]\nclient.web = { transport = "http", token_env = "TOKEN" }`,
+  );
+  await using server = Bun.spawn([binary, "mcp", "--http", "--port", "0"], {
+    env: { ...mac.env, TOKEN: token },
+    stderr: "pipe",
+  });
+  const url = /http:\S+mcp/.exec(Buffer.from((await server.stderr.getReader().read()).value!).toString())![0];
+  const client = new Client({ name: "bench", version: "1" });
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { authorization: `Bearer ${token}` } } }),
+  );
+  const agent = new SimulatedAgent(client, server.pid);
+  verify("over HTTP", (await agent.call("imessage_search", { query: "zugzwang" })).messages.length, 12);
+  row("`imessage_chats` over HTTP", await time(100, () => agent.call("imessage_chats")));
+  row(
+    "`imessage_history` over HTTP",
+    await time(100, (run) => agent.call("imessage_history", { chat: chats[run % 20] })),
+  );
+  row(
+    "`imessage_search` over HTTP",
+    await time(100, (run) => agent.call("imessage_search", { query: words[20_000 + run] })),
+  );
+  await client.close();
 }
 
 async function overheads({ mac, cli, chats }: Bench, agent: SimulatedAgent, binary: string): Promise<void> {

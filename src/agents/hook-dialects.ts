@@ -1,5 +1,5 @@
 /** Between each coding agent's hook JSON and the daemon's events. Unknown fields and events are passed over. */
-import type { HookEvent, HookVerdict } from "../daemon/agent-controls";
+import type { HookEvent, HookVerdict } from "../daemon/hook-events";
 import type { MessageView } from "../tools/views";
 import { lastPrompt } from "./transcript";
 
@@ -56,7 +56,7 @@ export function turnEnd(dialect: Dialect, input: HookInput): Extract<HookEvent, 
     task: text(earlier.task),
     busy: !failed && list(input.background_tasks).some(({ status }) => !FINISHED.test(text(status))),
     canContinue: input.hook_event_name === "Stop",
-    id: `${text(input.prompt_id ?? input.turn_id ?? input["turn-id"])} ${Bun.hash(answer)}`,
+    id: `${text(input.prompt_id ?? input.turn_id ?? input["turn-id"])} ${input.stop_hook_active} ${Bun.hash(answer)}`,
   };
 }
 
@@ -83,6 +83,8 @@ export function eventOf(dialect: Dialect, input: HookInput): HookEvent | undefin
         announce: dialect === "codex",
       };
     case "Notification":
+      // An interrupted turn has no Stop.
+      if (input.notification_type === "idle_prompt") return { type: "idle" };
       return BLOCKING_NOTIFICATIONS.test(text(input.notification_type))
         ? { type: "blocked", text: text(input.message) }
         : undefined;

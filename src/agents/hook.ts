@@ -1,7 +1,7 @@
 /** Runs inside a coding agent's hook, so whatever goes wrong, it stays silent and lets the agent go on. */
 import { appendFileSync, existsSync, rmSync, statSync } from "node:fs";
-import type { HookEvent, HookVerdict } from "../daemon/agent-controls";
 import { DaemonClient } from "../daemon/client";
+import type { HookEvent, HookVerdict } from "../daemon/hook-events";
 import { ImsgcError, invalidInput, problemOf } from "../errors";
 import { type Paths, pathsIn } from "../paths";
 import { isoDate, MINUTE, SECOND } from "../time";

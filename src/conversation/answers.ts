@@ -17,12 +17,12 @@ const LATE_MS = 2 * MINUTE;
 const HANDLED: Disposition = { kind: "handled" };
 
 function yesOrNo(text: string): "yes" | "no" | undefined {
-  const word = bareWord(text.trim()).replace(/\p{Emoji_Modifier}/gu, "");
+  const word = text.includes("?") ? "" : bareWord(text.trim()).replace(/\p{Emoji_Modifier}/gu, "");
   if (/^(y|yes|yep|yeah|ok|okay|approve|allow|👍)$/u.test(word)) return "yes";
   return /^(n|no|nope|deny|reject|👎)$/u.test(word) ? "no" : undefined;
 }
 
-function looksLikeAnswer(text: string): boolean {
+export function looksLikeAnswer(text: string): boolean {
   return yesOrNo(text) !== undefined || /^\d\d?\.?$/.test(text.trim());
 }
 
@@ -30,8 +30,7 @@ function looksLikeAnswer(text: string): boolean {
 function interpret(question: Question, reply: string): string | undefined {
   const options = optionsOf(question);
   const verdict = yesOrNo(reply);
-  if (!options)
-    return question.kind === "ask" ? (verdict ?? (reply.trim() || undefined)) : reply === "" ? "yes" : verdict;
+  if (!options) return question.kind === "ask" ? (verdict ?? (reply.trim() || undefined)) : verdict;
   const word = bareWord(reply.trim()).replace(/^[@#]/, "");
   // The number shown on the phone wins over an option that is itself a number.
   const byNumber = /^\d+$/.test(word) ? options[Number(word) - 1] : undefined;
@@ -87,7 +86,7 @@ export function takeAnswer(
   )
     return undefined;
 
-  const words = (prefixed ? command.unprefixed : message.text).trim().split(/\s+/);
+  const words = (prefixed ? command.unprefixed : message.typed).trim().split(/\s+/);
   const edges = [0, words.length - 1].map((index) => ({
     index,
     word: bareWord(words[index]!).replace(/^["#]|"$/g, ""),
@@ -99,7 +98,9 @@ export function takeAnswer(
       return counts()
         ? reply(`That replies to ${pointedAt.code} but names ${word}, so neither was answered.`)
         : undefined;
-    return answer(question, words.toSpliced(index, 1).join(" "));
+    const approvedByCode =
+      words.length === 1 && !words[0]!.includes("?") && (question.kind === "draft" || question.kind === "permission");
+    return answer(question, approvedByCode ? "yes" : words.toSpliced(index, 1).join(" "));
   }
   const mistyped = edges.find(({ index, word }) => {
     const nearly = recent.some(({ code }) => word.length < 8 && editDistance(word, code) <= 1);
@@ -111,7 +112,7 @@ export function takeAnswer(
   if (pointedAt) return answer(pointedAt, words.join(" "));
   if (message.replyTo || (prefixed && !looksLikeAnswer(command.unprefixed)) || !message.text) return undefined;
 
-  const text = prefixed ? command.unprefixed : message.text;
+  const text = prefixed ? command.unprefixed : message.typed;
   const seen = recent.filter((question) => askedAt(conversation, question) <= message.at + CLOCK_SLACK_MS);
   const open = seen.filter(({ status }) => status === "open");
   const lapsed = seen.filter(
@@ -123,7 +124,8 @@ export function takeAnswer(
     const fits = interpret(only, text) !== undefined && (chat.address || only.options);
     return fits || looksLikeAnswer(text) ? answer(only, text) : undefined;
   }
-  if (!looksLikeAnswer(text) || !chat.address || !counts()) return undefined;
+  const namesAnOption = open.some((question) => question.options && interpret(question, text) !== undefined);
+  if (!(looksLikeAnswer(text) || namesAnOption) || !chat.address || !counts()) return undefined;
   if (open.length)
     return reply(`Nothing was answered. React to the question, reply to it, or add its code.${listOpen(open)}`);
   const last = seen.at(-1);

@@ -6,11 +6,13 @@ import type { Part } from "../messages/route";
 import type { Store } from "../messages/store";
 import { loosely } from "../search/fold";
 import { DAY, MINUTE, SECOND } from "../time";
+import { carriesMarker } from "./compose";
 import type { Scope } from "./scope";
 import type { State } from "./state";
 
 const CLOCK_SLACK_MS = 2 * SECOND;
 const ECHO_WINDOW_MS = 5 * MINUTE;
+const UNMARKED_ECHO_MS = 6 * SECOND;
 
 export interface Attempt {
   id: number;
@@ -77,14 +79,17 @@ export class Attempts {
         content,
       )
       .filter((attempt) => sameParty(attempt.chat));
-    const recent = candidates.filter((attempt) => message.at - attempt.at < ECHO_WINDOW_MS);
+    // A file or a link has no marker, and the owner may send the same one back, so only time tells its echo.
+    const window = carriesMarker(scope, message.body) ? ECHO_WINDOW_MS : UNMARKED_ECHO_MS;
+    const leftAt = ({ at, guid }: Attempt): number => this.store.byGuid(guid ?? "")[0]?.at ?? at;
+    const recent = candidates.filter((attempt) => message.at - leftAt(attempt) < window);
     const whole = (attempt: Attempt): boolean => attempt.content === content || attempt.pieces.startsWith(content);
     const attempt = message.fromMe
       ? candidates.find((one) => whole(one) && !one.guid)
       : (recent.findLast(
           (one) => whole(one) && !one.echo && one.status !== "failed" && message.at - one.at < 30 * SECOND,
         ) ?? recent.find((one) => whole(one) && !one.echo && one.status !== "failed"));
-    if (!attempt) return recent.find((one) => one.content !== content && message.at - one.at < 30 * SECOND)?.entry;
+    if (!attempt) return recent.find((one) => one.content !== content && (message.fromMe || one.echo))?.entry;
     if (message.fromMe) this.update(attempt, message);
     // The incoming copy proves delivery, even where the outgoing row is left empty.
     else this.state.run("UPDATE attempts SET echo = ?, status = 'sent' WHERE id = ?", message.guid, attempt.id);

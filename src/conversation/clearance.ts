@@ -89,7 +89,8 @@ export class Clearance {
       (rest, marker) => (rest.startsWith(marker) ? rest.slice(marker.length) : rest),
       letter.text,
     );
-    const sms = chat.id !== 0 && scope.store.usesSms(chat);
+    // One text that the owner's phone sent as SMS, for want of data, must not cut the owner off.
+    const sms = chat.id !== 0 && scope.store.usesSms(chat) && !(scope.isOwner(chat) && scope.store.hasIMessage(chat));
     const outgoing: Outgoing = {
       sms,
       markers,

@@ -77,10 +77,7 @@ export class Conversation {
     this.courier.onOutcome = (entry) => {
       this.questions.onOutcome(entry);
       if (entry.token) reportDraft(this, entry);
-      if (entry.origin?.agent && !["question", "reaction"].includes(entry.kind) && entry.status !== "failed") {
-        const { scope } = guard.access();
-        this.instructions.markAnswered(entry.origin.agent, (key) => scope.isSameConversation(key, entry.chat));
-      }
+      this.turns.noteSent(entry);
     };
   }
 

@@ -1,6 +1,6 @@
 /** Decides what each person's message is: an answer, a command, part of one, or just a message. */
-import { isShown } from "../messages/message";
-import { takeAnswer } from "./answers";
+import { isShown, type Message } from "../messages/message";
+import { looksLikeAnswer, takeAnswer } from "./answers";
 import type { Conversation } from "./conversation";
 import { authorOf, explainGate, prefixesFor, type Screening, screen } from "./gates";
 import type { Disposition, Incoming } from "./inbox";
@@ -19,10 +19,12 @@ export function dispatch(conversation: Conversation, arrived: Incoming): Disposi
   const screening = screen(access, message, chat, names, guard.now());
   const { command, gate, prefixed } = screening;
 
+  // The link or dictation that follows a command must not be taken for the answer to some open question.
+  if (gate && !prefixed && !pointsElsewhere(conversation, message) && joinInstruction(conversation, incoming))
+    return { kind: "handled" };
   const answered = incoming.access.halt ? undefined : takeAnswer(conversation, incoming, screening);
   if (answered) return answered;
   if (!drawn) return { kind: message.event ? "plain" : "ignored" };
-  if (gate && !prefixed && joinInstruction(conversation, incoming)) return { kind: "handled" };
   if (gate) {
     if (prefixed) reject(conversation, { ...incoming, access }, screening);
     return { kind: "plain", gate, agent: addressee(conversation, incoming, screening) };
@@ -41,6 +43,14 @@ export function dispatch(conversation: Conversation, arrived: Incoming): Disposi
     post.say("reply", DAEMON_VERBS[verb](conversation, { ...incoming, access }, command) + hint, chat);
   }
   return { kind: "handled" };
+}
+
+function pointsElsewhere({ questions, attempts }: Conversation, { text, replyTo }: Message): boolean {
+  const entry = replyTo && attempts.entryOf(replyTo);
+  return (
+    looksLikeAnswer(text) ||
+    questions.open().some((question) => question.entry === entry || text.toLowerCase().includes(question.code))
+  );
 }
 
 /** A reply, or a failed command that names an agent, is for that agent alone. */

@@ -46,7 +46,7 @@ export function prefixesFor(access: Access, chat: Chat): string[] {
 
 export function screen(access: Access, message: Message, chat: Chat, names: string[], now: number): Screening {
   const prefixes = prefixesFor(access, chat);
-  const command = parseCommand(message.text, prefixes, names, !chat.address);
+  const command = parseCommand(message.typed, prefixes, names, !chat.address);
   const author = authorOf(access, message);
   const passes = (more: { words?: string[]; verb?: string }, where?: Chat): boolean =>
     anyGuise(

@@ -77,11 +77,12 @@ export class Instructions {
     this.state.run("UPDATE instructions SET status = 'waiting', call = NULL WHERE status = 'taken' AND call = ?", call);
   }
 
-  /** Whatever an agent sends to the chat that commanded it counts as the answer. */
-  markAnswered(agent: number, isSameChat: (key: string) => boolean): void {
-    for (const { guid, chat } of this.where("agent = ? AND status = 'taken' AND NOT answered", agent)) {
-      if (isSameChat(chat)) this.update(guid, { answered: 1 });
-    }
+  unanswered(agent: number): Instruction[] {
+    return this.where("agent = ? AND status = 'taken' AND NOT answered ORDER BY takenAt", agent);
+  }
+
+  markAnswered(answered: Instruction[]): void {
+    for (const { guid } of answered) this.update(guid, { answered: 1 });
   }
 
   prune(): void {

@@ -109,11 +109,12 @@ function stop(
   targets: Agent[],
   chat: Chat,
 ): void {
-  for (const { id } of targets) {
-    agents.update(id, { stopped: 1 });
+  for (const { id, worker, turnAt } of targets) {
+    // A halted or interrupted agent reports no end of its turn.
+    agents.update(id, { stopped: 1, turnAt: worker ? turnAt : null });
     for (const { guid } of instructions.where("status = 'waiting' AND agent = ?", id))
       instructions.update(guid, { status: "dropped" });
-    instructions.markAnswered(id, () => true);
+    instructions.markAnswered(instructions.unanswered(id));
     for (const draft of outbox.withStatus("needs_approval"))
       if (draft.origin?.agent === id) courier.conclude(draft, "failed", STOPPED);
     for (const question of questions.where("status = 'open' AND agent = ?", id)) questions.close(question, "cancelled");
@@ -193,7 +194,7 @@ export function readOrder(conversation: Conversation, instruction: Instruction, 
   const parts = (JSON.parse(instruction.parts) as string[])
     .flatMap(inChat)
     .filter((part) => !part.edited && access.scope.readableChat(part.chatId));
-  const text = [command.text, ...parts.map((part) => part.text).filter((more) => !command.text.includes(more))]
+  const text = [command.text, ...parts.map((part) => part.typed).filter((more) => !command.text.includes(more))]
     .filter(Boolean)
     .join("\n");
   if (!text && ![message, ...parts].some(({ attachments }) => attachments.length)) return "it did not say what to do";

@@ -18,6 +18,7 @@ const MIGRATIONS = [
      createdAt INTEGER NOT NULL, dueAt INTEGER, startedAt INTEGER, parts INTEGER, problem TEXT);
    CREATE INDEX outbox_status ON outbox (status);
    CREATE INDEX outbox_started ON outbox (startedAt);
+   CREATE INDEX outbox_created ON outbox (createdAt);
    CREATE INDEX outbox_digest ON outbox (digest);
    CREATE INDEX outbox_call ON outbox (call);
    CREATE INDEX outbox_key ON outbox (idempotencyKey);

@@ -15,7 +15,9 @@ import { chatOf, type Order, readOrder, takeInstructions } from "./routing";
 import { withoutSecrets } from "./secrets";
 
 const DEFAULT_MIN_SECONDS = 60;
-/** Marks the calls of notices that imsgc wrote, as against those that the model sent itself. */
+/** What a model sent this shortly before its turn ended, with no tool call after it, was its answer. */
+const LAST_WORD_MS = 30 * SECOND;
+/** Marks the calls of texts that imsgc wrote, as against those that the model sent itself. */
 export const UNASKED = "/notice";
 
 export interface TurnEnd {
@@ -27,6 +29,8 @@ export interface TurnEnd {
   durationMs?: number;
   /** The user asked for this notice by name, so it is sent however short the turn was. */
   always?: boolean;
+  /** Background work is still running. */
+  busy?: boolean;
 }
 
 /** Files a notice without waiting for it to be sent. */
@@ -49,25 +53,66 @@ export async function notifyOwner(
   return entry;
 }
 
+interface Turn {
+  task: string;
+  /** The GUID of the instruction that it is for, if it is for one. */
+  command?: string;
+  lastToolAt?: number;
+  /** Its background work came from the phone, so its end is always worth a text. */
+  commanded?: boolean;
+}
+
+function isByTheModel({ kind, call, status }: Entry): boolean {
+  return (
+    (kind === "message" || kind === "notice") && status !== "failed" && call !== undefined && !call.endsWith(UNASKED)
+  );
+}
+
 export class Turns {
-  /** What each agent was last asked to do. In memory only, since it is the user's own text. */
-  private readonly tasks = new Map<number, { task: string; command?: string }>();
+  /** In memory only, since a task is the user's own text. */
+  private readonly current = new Map<number, Turn>();
+  /** Turns that ended with background work still running. */
+  private readonly suspended = new Map<number, Turn & { turnAt: number }>();
 
   constructor(private readonly conversation: Conversation) {}
 
   taskOf(agent: Agent): string | undefined {
-    return agent.turnAt ? this.tasks.get(agent.id)?.task : undefined;
+    return agent.turnAt ? this.current.get(agent.id)?.task : undefined;
   }
 
-  /** `command` is the GUID of the instruction that the turn is for, if it is for one. */
   begin(agent: Agent, task: string, command?: string): void {
     this.conversation.agents.update(agent.id, { turnAt: this.conversation.guard.now() });
-    this.tasks.set(agent.id, { task, command });
+    this.current.set(agent.id, { task, command });
+  }
+
+  /** Background work has woken the agent. What it says next may be about anything, so it is no command's answer. */
+  wake(agent: Agent): void {
+    const { turnAt, task, commanded } = agent.turnAt
+      ? { task: "", ...this.current.get(agent.id), turnAt: agent.turnAt }
+      : (this.suspended.get(agent.id) ?? { task: "", turnAt: this.conversation.guard.now() });
+    this.conversation.agents.update(agent.id, { turnAt });
+    this.current.set(agent.id, { task, commanded });
+  }
+
+  noteTool(agent: Agent): void {
+    const turn = this.current.get(agent.id);
+    if (turn) turn.lastToolAt = this.conversation.guard.now();
+  }
+
+  /** With no turn to end, whatever an agent sends to the chat that commanded it counts as the answer. */
+  noteSent(entry: Entry): void {
+    const { agents, instructions, guard } = this.conversation;
+    const agent = agents.get(entry.origin?.agent);
+    if (!agent || agent.turnAt || !isByTheModel(entry)) return;
+    const answers = ({ chat, takenAt }: Instruction): boolean =>
+      takenAt! <= entry.createdAt && guard.access().scope.isSameConversation(chat, entry.chat);
+    instructions.markAnswered(instructions.unanswered(agent.id).filter(answers));
   }
 
   abandon(agent: Agent): void {
     this.conversation.agents.update(agent.id, { turnAt: null });
-    this.tasks.delete(agent.id);
+    this.current.delete(agent.id);
+    this.conversation.bell.ring();
   }
 
   /** Takes one instruction, so that each turn has one chat to answer. */
@@ -76,34 +121,53 @@ export class Turns {
     return conversation.state.transaction(() => takeInstructions(conversation, agent, call.id, 1)[0]);
   }
 
-  /** Answers the chat that commanded the turn, or else tells the owner if that is worth a buzz. */
-  async end(agent: Agent, end: TurnEnd, call: Call): Promise<void> {
-    const { instructions, guard } = this.conversation;
-    const origin = originOf(agent);
+  /** Answers the chat that commanded the turn, or else tells the owner if that is worth a buzz. Returns whether it did. */
+  async end(ended: Agent, end: TurnEnd, call: Call): Promise<boolean> {
+    const { agents, instructions, guard } = this.conversation;
+    if (!ended.turnAt && this.suspended.has(ended.id)) this.wake(ended);
+    const agent = agents.get(ended.id)!;
+    const turn = (agent.turnAt && this.current.get(agent.id)) || { task: "" };
     const durationMs = agent.turnAt ? guard.now() - agent.turnAt : end.durationMs;
-    const task = (end.always && end.task) || this.taskOf(agent) || (end.task ?? "");
+    const task = (end.always && end.task) || turn.task || (end.task ?? "");
     const notice = { outcome: end.outcome, task, detail: end.answer, durationMs };
-    const owed = instructions.where("agent = ? AND status = 'taken' AND NOT answered ORDER BY takenAt", agent.id);
-    if (!agent.stopped && owed.length) await this.answer(agent, owed, notice, call);
-    else if (!agent.stopped && (end.always || this.isWorthABuzz(agent, notice)))
-      await notifyOwner(this.conversation, origin, notice, call);
-    for (const { guid } of owed) instructions.update(guid, { answered: 1 });
+    const taken = instructions.unanswered(agent.id);
+    const owed = taken.filter(
+      ({ chat, takenAt }) =>
+        agent.worker ||
+        !this.justSaid(agent, chat, Math.max(takenAt!, turn.lastToolAt ?? 0, guard.now() - LAST_WORD_MS)),
+    );
+    const worthIt =
+      end.always || (!end.busy && taken.length === 0 && (turn.commanded || this.isWorthABuzz(agent, notice)));
+    const speaks = !agent.stopped && (owed.length > 0 || Boolean(worthIt));
+    if (speaks && owed.length) await this.answer(agent, owed, notice, call);
+    else if (speaks) await notifyOwner(this.conversation, originOf(agent), notice, call);
+    instructions.markAnswered(taken);
+    if (!end.busy) this.suspended.delete(agent.id);
+    else if (!this.suspended.has(agent.id)) {
+      this.suspended.set(agent.id, { task, commanded: taken.length > 0, turnAt: guard.now() - (durationMs ?? 0) });
+    }
     this.abandon(agent);
+    return speaks;
+  }
+
+  /** Whether the model itself has written to that conversation since then. */
+  private justSaid(agent: Agent, chat: string | undefined, since: number): boolean {
+    const { guard, outbox } = this.conversation;
+    const isThere = (key: string): boolean =>
+      chat ? guard.access().scope.isSameConversation(chat, key) : guard.access().scope.isOwner({ key });
+    return outbox
+      .where("createdAt >= ?", since)
+      .some((entry) => entry.origin?.agent === agent.id && isByTheModel(entry) && isThere(entry.chat));
   }
 
   private isWorthABuzz(agent: Agent, { outcome, durationMs }: Notice): boolean {
-    const { guard, outbox } = this.conversation;
+    const { guard } = this.conversation;
     if (outcome === "failed") return true;
-    const access = guard.access(originOf(agent));
-    const threshold = (access.rules.settings.raw["notify.min_seconds"] ?? DEFAULT_MIN_SECONDS) * SECOND;
+    const threshold =
+      (guard.access(originOf(agent)).rules.settings.raw["notify.min_seconds"] ?? DEFAULT_MIN_SECONDS) * SECOND;
     // An agent that has never reported a turn's start has no way to show a long one.
     if (durationMs === undefined ? agent.hooked : durationMs < threshold) return false;
-    const since = guard.now() - Math.min(threshold, durationMs ?? threshold);
-    const said = outbox.where("createdAt > ? AND kind IN ('message', 'notice') AND status <> 'failed'", since);
-    return !said.some(
-      ({ origin, chat, call }) =>
-        origin?.agent === agent.id && !call?.endsWith(UNASKED) && access.scope.isOwner({ key: chat }),
-    );
+    return !this.justSaid(agent, undefined, guard.now() - Math.min(threshold, durationMs ?? threshold));
   }
 
   private async answer(agent: Agent, owed: Instruction[], notice: Notice, call: Call): Promise<void> {
@@ -120,7 +184,7 @@ export class Turns {
     const isTheirs =
       keys.length === 1 &&
       notice.outcome !== "failed" &&
-      owed.some(({ guid }) => guid === this.tasks.get(agent.id)?.command);
+      owed.some(({ guid }) => guid === this.current.get(agent.id)?.command);
     let toOwner = elsewhere.length < keys.length || !isTheirs;
     for (const [index, key] of elsewhere.entries()) {
       const words = isTheirs
@@ -128,7 +192,10 @@ export class Turns {
         : notice.outcome === "failed"
           ? "That could not be finished."
           : "That turn has ended.";
-      const sent = await this.say(access, chatOf(conversation, key), words, { ...call, id: `${call.id}/${index}` });
+      const sent = await this.say(access, chatOf(conversation, key), words, {
+        ...call,
+        id: `${call.id}/${index}${UNASKED}`,
+      });
       toOwner ||= !sent;
     }
     if (toOwner) await notifyOwner(conversation, originOf(agent), { ...notice, task, whole: true }, call);

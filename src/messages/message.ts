@@ -44,6 +44,8 @@ export interface Message {
   service: string;
   /** What a person sees, with one-time codes masked. */
   text: string;
+  /** The same with less masked, for a verified command or answer. */
+  typed: string;
   /** The body unmasked, for recognising a row. Never shown. */
   body: string;
   partCount: number;

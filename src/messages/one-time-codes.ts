@@ -20,14 +20,24 @@ const SAYS_CODE = /code|\bpin\b|password/i;
 const FOLLOWS_THE_WORD_CODE =
   /(?<!(?:exit|error|status|return|response|zip|post|postal|area|http) )\b(?:code|pin)(?: is)?:? ?$/i;
 
-/** Hides login codes: those that Messages marked, and those that the wording gives away. */
+function hideMarked(text: string, marked: string[]): string {
+  return marked.reduce((masked, code) => masked.replaceAll(code, MASKED_CODE), text);
+}
+
+/** Hides only what Messages marked or what plainly follows the word "code". A task about login code keeps its numbers. */
+export function maskPlainCodes(text: string, marked: string[]): string {
+  const rest = hideMarked(text, marked);
+  return rest.replace(DIGITS, (digits, at: number) => {
+    const named =
+      FOLLOWS_THE_WORD_CODE.test(rest.slice(Math.max(0, at - 24), at)) ||
+      rest.startsWith(" is your ", at + digits.length);
+    return named ? MASKED_CODE : digits;
+  });
+}
+
+/** Hides login codes: those that Messages marked, and every likely number in a text whose wording gives one away. */
 export function maskOneTimeCodes(text: string, marked: string[], fromMachine: boolean): string {
-  const rest = marked.reduce((masked, code) => masked.replaceAll(code, MASKED_CODE), text);
-  if (!/\d/.test(rest)) return rest;
-  if (SAYS_LOGIN.test(text) || (fromMachine && SAYS_CODE.test(text))) {
-    return rest.replace(DIGITS, MASKED_CODE).replace(LETTERS_AND_DIGITS, MASKED_CODE);
-  }
-  return rest.replace(DIGITS, (digits, at: number) =>
-    FOLLOWS_THE_WORD_CODE.test(rest.slice(Math.max(0, at - 24), at)) ? MASKED_CODE : digits,
-  );
+  if (!/\d/.test(text)) return hideMarked(text, marked);
+  if (!SAYS_LOGIN.test(text) && !(fromMachine && SAYS_CODE.test(text))) return maskPlainCodes(text, marked);
+  return hideMarked(text, marked).replace(DIGITS, MASKED_CODE).replace(LETTERS_AND_DIGITS, MASKED_CODE);
 }

@@ -3,7 +3,7 @@ import { epochMsSql } from "./apple-time";
 import type { ChatDb } from "./chat-db";
 import type { Directory } from "./directory";
 import { type Attachment, type Message, TAPBACK_SYMBOLS } from "./message";
-import { maskOneTimeCodes } from "./one-time-codes";
+import { maskOneTimeCodes, maskPlainCodes } from "./one-time-codes";
 import { decodePayload, decodeRevisions, decodeTranscript, type Payload } from "./payloads";
 import { type AttributedText, decodeAttributedBody, type Run } from "./typedstream";
 
@@ -99,6 +99,7 @@ export function decodeRow(row: Row, db: ChatDb, directory: Directory, now: numbe
   const text = row.item_type
     ? describeEvent(row, directory)
     : [emptied ? "" : row.subject, app ?? (said || transcript || payload.link?.url)].filter(Boolean).join("\n");
+  const shown = mask(text);
   const mentions = strings(runs, "__kIMMentionConfirmedMention");
 
   const message: Message = {
@@ -110,7 +111,8 @@ export function decodeRow(row: Row, db: ChatDb, directory: Directory, now: numbe
     fromMe,
     sender,
     service: row.service ?? "",
-    text: mask(text),
+    text: shown,
+    typed: shown === text ? text : maskPlainCodes(text, markedCodes(stored.runs)),
     body: said,
     partCount: stored.runs.reduce((count, run) => Math.max(count, partOf(run) + 1), files.length + 1),
     attachments,

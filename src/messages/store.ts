@@ -160,6 +160,12 @@ export class Store {
     return /^(sms|rcs)/i.test(service ?? "");
   }
 
+  /** Whether any of its latest messages went over iMessage. */
+  hasIMessage(chat: Chat): boolean {
+    const lately = `SELECT m.service ${BY_CHAT} WHERE j.chat_id = ? ORDER BY j.message_date DESC LIMIT 50`;
+    return this.db.values(`SELECT 1 FROM (${lately}) WHERE service = 'iMessage' LIMIT 1`, chat.id).length > 0;
+  }
+
   /** Every name that each group was ever given, by chat ROWID. No index covers this, so it reads only new rows. */
   formerTitles(): ReadonlyMap<number, ReadonlySet<string>> {
     const last = this.lastRowId();
