@@ -2,7 +2,7 @@
 import type { Database } from "bun:sqlite";
 import { decodeAttributedBody } from "../../src/messages/typedstream";
 
-type Row = { guid: string; text: string | null; attributedBody: Uint8Array };
+type Row = { guid: string; text: string | null; attributedBody: Uint8Array; file: string };
 
 const JOINED = `FROM message m JOIN chat_message_join j ON j.message_id = m.ROWID JOIN chat c ON c.ROWID = j.chat_id
   WHERE m.associated_message_type = 0`;
@@ -28,10 +28,12 @@ export function baseline(db: Database) {
     search(words: string[]): string[] {
       const found: string[] = [];
       using rows = db.prepare<Row, []>(
-        "SELECT guid, text, attributedBody FROM message WHERE associated_message_type = 0 ORDER BY date DESC",
+        `SELECT guid, text, attributedBody, CASE WHEN cache_has_attachments THEN (SELECT transfer_name FROM attachment
+           WHERE ROWID = (SELECT attachment_id FROM message_attachment_join WHERE message_id = m.ROWID)) ELSE '' END AS file
+         FROM message m WHERE associated_message_type = 0 ORDER BY date DESC`,
       );
       for (const row of rows.iterate()) {
-        const text = textOf(row)
+        const text = `${textOf(row)} ${row.file}`
           .normalize("NFD")
           .replace(/[\u0300-\u036f]/g, "")
           .toLowerCase();
