@@ -32,10 +32,13 @@ export async function imessageKit(db: Database) {
   };
   // The simulated Mac has only the columns that imsgc reads, so the peer's others are added, empty.
   for (;;) {
-    const error = await Promise.all([peer.chats(), sdk.getMessages({ limit: 200 })]).then(
-      () => undefined,
-      (failure) => failure,
-    );
+    const error = await sdk
+      .getMessages({ limit: 200 })
+      .then(peer.chats)
+      .then(
+        () => undefined,
+        (failure) => failure,
+      );
     if (!error) return peer;
     const [, table, column] =
       /no such column: (?:(\w+)\.)?(\w+)/.exec(`${error.message} ${error.cause?.message}`) ?? [];

@@ -113,12 +113,14 @@ export class Store {
 
   /** Tapbacks, votes and added poll options that name this message, from its own chat or one of `chatIds`. */
   associatedWith(message: Message, chatIds: ReadonlySet<number>): Message[] {
-    const tail = `${BY_MESSAGE} WHERE m.associated_message_guid IN (?, ?, ?)`;
+    // Most messages have none, and a query costs by its columns even when it finds nothing.
+    const sql = "SELECT ROWID FROM message WHERE associated_message_guid IN (?, ?, ?)";
     const { guid } = message;
-    const rows = this.select(tail, guid, `bp:${guid}`, `p:0/${guid}`);
+    const ids = this.db.values<[number]>(sql, guid, `bp:${guid}`, `p:0/${guid}`);
     for (let part = 1; part < Math.min(message.partCount, 100); part++) {
-      rows.push(...this.select(tail, `p:${part}/${guid}`, null, null));
+      ids.push(...this.db.values<[number]>(sql, `p:${part}/${guid}`, null, null));
     }
+    const rows = ids.flatMap(([rowId]) => this.byRowId(rowId));
     return rows.filter((row) => row.chatId === message.chatId || chatIds.has(row.chatId));
   }
 
