@@ -23,6 +23,8 @@ const LOOKALIKES: Record<string, string> = {
 };
 
 const folded = new Map<number, string>();
+/** Most letters of most scripts, which can then be passed over. */
+const foldsToItself = new Uint8Array(0x10000);
 
 function foldCodePoint(codePoint: number): string {
   let result = folded.get(codePoint);
@@ -41,12 +43,19 @@ function foldCodePoint(codePoint: number): string {
 /** Text as search compares it: without case, accents, invisible characters or runs of white space. */
 export function fold(text: string): string {
   if (!/[^ -~]/.test(text)) return text.toLowerCase().replace(/ {2,}/g, " ");
-  const unusual = (character: string): string => foldCodePoint(character.codePointAt(0)!);
-  return text
-    .normalize("NFC")
-    .replace(/[^\0-\x7f]/gu, unusual)
-    .toLowerCase()
-    .replace(/\s{2,}|[^\S ]/g, " ");
+  const composed = text.normalize("NFC");
+  let [result, copied] = ["", 0];
+  for (let at = 0; at < composed.length; at++) {
+    const unit = composed.charCodeAt(at);
+    if (unit < 0x80 || foldsToItself[unit]) continue;
+    const codePoint = composed.codePointAt(at)!;
+    const replacement = foldCodePoint(codePoint);
+    if (replacement === composed[at] && codePoint === unit && (unit & 0xf800) !== 0xd800) foldsToItself[unit] = 1;
+    result += composed.slice(copied, at) + replacement;
+    if (codePoint !== unit) at++;
+    copied = at + 1;
+  }
+  return (result + composed.slice(copied)).toLowerCase().replace(/\s{2,}|[^\S ]/g, " ");
 }
 
 /** A name as people mean it, for comparing one spelling with another. */
