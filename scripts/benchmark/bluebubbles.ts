@@ -1,4 +1,4 @@
-/** Times the built binary over a simulated BlueBubbles server: bun scripts/benchmark/bluebubbles.ts [MESSAGES] */
+/** Times the built binary over a simulated BlueBubbles server. */
 import { join } from "node:path";
 import { BlueBubblesDouble } from "../../src/demo/bluebubbles";
 import { OWNER, type SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
