@@ -9,6 +9,7 @@ const ROWS_PER_BLOCK = 256;
 /** Messages can be edited for a quarter of an hour, so edits land in the newest blocks. */
 const RECENT_BLOCKS = 6;
 const SWEEP_EVERY_MS = 20 * SECOND;
+const FEW_CHATS = 50;
 const LARGE_BUILD_BLOCKS = 100;
 const WORK_SLICE_MS = 8;
 const utf8 = new TextDecoder();
@@ -20,6 +21,8 @@ interface Indexed extends Block {
   newest: number;
   oldest: number;
   firstRowId: number;
+  /** Which chats it may hold, so that a search of a few can pass over it. */
+  chatBits: Int32Array;
   offsets: Column;
   /** Milliseconds after `oldest`. */
   ages: Column;
@@ -50,6 +53,18 @@ type IndexRow = [
   body: Uint8Array | string | null,
   files: string | null,
 ];
+
+/** A set of chat ROWIDs in 1,024 bits, where chats share a bit if there are more. */
+function bitsOf(chatIds: Iterable<number>): Int32Array {
+  const bits = new Int32Array(32);
+  for (const id of chatIds) bits[(id >> 5) & 31]! |= 1 << id;
+  return bits;
+}
+
+function overlap(a: Int32Array, b: Int32Array): boolean {
+  for (let word = 0; word < a.length; word++) if (a[word]! & b[word]!) return true;
+  return false;
+}
 
 const newestFirst = (a: Hit, b: Hit): number => b.at - a.at || b.rowId - a.rowId;
 
@@ -83,6 +98,9 @@ export class MessageIndex {
   /** The newest `limit` rows that hold every term. */
   find(terms: string[], { chats, senders, from, to, past }: Filter, limit: number): Hit[] {
     const needles = needlesFor(terms);
+    const chatIds: number[] = [];
+    for (let id = 0; id < chats.length && chatIds.length <= FEW_CHATS; id++) if (chats[id]) chatIds.push(id);
+    const fewChats = chatIds.length <= FEW_CHATS ? bitsOf(chatIds) : undefined;
     const latest = Math.min(to - 1, past?.at ?? to);
     let earliest = from;
     let block: Indexed;
@@ -99,7 +117,7 @@ export class MessageIndex {
     this.byDate ??= [...this.blocks.values()].sort((a, b) => b.newest - a.newest);
     for (block of this.byDate) {
       if (block.newest < earliest) break;
-      if (block.oldest > latest) continue;
+      if (block.oldest > latest || (fewChats && !overlap(fewChats, block.chatBits))) continue;
       const before = hits.length;
       scanBlock(block, needles, wanted, found);
       if (hits.length > before && hits.length >= limit) {
@@ -224,6 +242,21 @@ export class MessageIndex {
       rows.map((row) => row[3]),
     );
     const [offsets, ages, chats, senders] = columns as [Column, Column, Column, Column];
-    return { text, starts, filter, pairs, laneSize, weight, newest, oldest, firstRowId, offsets, ages, chats, senders };
+    return {
+      text,
+      starts,
+      filter,
+      pairs,
+      laneSize,
+      weight,
+      newest,
+      oldest,
+      firstRowId,
+      chatBits: bitsOf(chats),
+      offsets,
+      ages,
+      chats,
+      senders,
+    };
   }
 }
