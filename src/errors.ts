@@ -32,6 +32,12 @@ export function needsTerminal(what: string): ImsgcError {
   });
 }
 
+export function unknownClientError(id: string): ImsgcError {
+  return new ImsgcError("unknown_client", `The config has no client called "${id}"`, {
+    fix: `Correct --client, or add [client.${id}] to ~/.imessage-connector/config.toml.`,
+  });
+}
+
 /** The `code` of a system or SQLite error, such as ENOENT or SQLITE_BUSY. */
 export function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code ?? "");

@@ -1,7 +1,7 @@
 /** Starting a server for the clients that the config names. */
 import { DaemonClient } from "../daemon/client";
 import type { Controls } from "../daemon/controls";
-import { ImsgcError } from "../errors";
+import { ImsgcError, unknownClientError } from "../errors";
 import type { Handler } from "./command";
 import { safeLine, say } from "./terminal";
 
@@ -26,8 +26,7 @@ export async function checkStdioClient(id: string): Promise<void> {
     throw new ImsgcError("wrong_transport", `Client "${id}" may connect only over HTTP`, { fix });
   }
   if (section || id === "default") return;
-  const fix = `Correct --client, or add [client.${id}] to ~/.imessage-connector/config.toml.`;
-  throw new ImsgcError("unknown_client", `The config has no client called "${id}"`, { fix });
+  throw unknownClientError(id);
 }
 
 export const serveHttp: Handler = async ({ text, flag }) => {

@@ -1,5 +1,6 @@
 /** How outgoing text is marked, and how text that imsgc writes is made to fit the content rules. */
 import type { Chat } from "../messages/directory";
+import type { Message } from "../messages/message";
 import type { Field } from "../policy/field";
 import { mask } from "../policy/patterns";
 import { valuesOf } from "../policy/policy";
@@ -20,6 +21,11 @@ export function carriesMarker(scope: Scope, text: string): boolean {
   return valuesOf(scope.rules.policy, marker, {}).some((one) =>
     start.startsWith(loosely(one) + (one.endsWith(" ") ? " " : "")),
   );
+}
+
+/** A marker proves a row to be imsgc's only where its own rows can appear: outgoing, or echoed in the owner's chat. */
+export function isMarkedAsOurs(scope: Scope, chat: Keyed, { fromMe, body }: Message): boolean {
+  return (fromMe || scope.isOwner(chat)) && carriesMarker(scope, body);
 }
 
 /** `daemon` is the daemon's own access. Wherever it listens for commands, the marker is not optional. */

@@ -1,7 +1,7 @@
 import type { Chat } from "../messages/directory";
 import { isShown, type Message } from "../messages/message";
 import type { Agent } from "./agents";
-import { carriesMarker } from "./compose";
+import { isMarkedAsOurs } from "./compose";
 import type { Conversation } from "./conversation";
 import { FRESH_MS, type Gate } from "./gates";
 import type { Access } from "./guard";
@@ -69,10 +69,8 @@ export class Deliveries {
         // Of two twins, the journal may have kept the one that is not drawn.
         const arrivals = [message.guid, message.twinGuid ?? ""].flatMap((guid) => inbox.arrival(guid) ?? []);
         const arrival = arrivals.find(({ kind }) => kind !== "copy") ?? arrivals[0];
-        const withOwner = scope.isOwner(scope.directory.byId.get(message.chatId)!);
-        const own =
-          attempts.entryOf(message.guid) !== undefined ||
-          ((message.fromMe || withOwner) && carriesMarker(scope, message.body));
+        const chat = scope.directory.byId.get(message.chatId)!;
+        const own = attempts.entryOf(message.guid) !== undefined || isMarkedAsOurs(scope, chat, message);
         const instruction = arrival && instructions.get(arrival.guid);
         const readable =
           !arrival ||

@@ -1,4 +1,5 @@
 /** Decides what each person's message is: an answer, a command, part of one, or just a message. */
+import { directKey } from "../addresses";
 import { isShown, type Message } from "../messages/message";
 import { looksLikeAnswer, takeAnswer } from "./answers";
 import type { Conversation } from "./conversation";
@@ -79,7 +80,7 @@ function reject(
   else if (authorOf(access, message).isOwner) post.say("reply", words);
   else {
     const direct = access.scope.directory.byKey
-      .get(`-;${message.sender}`)
+      .get(directKey(message.sender!))
       ?.find((one) => access.scope.may("command", one));
     if (direct && message.service === "iMessage") post.say("reply", words, direct);
   }

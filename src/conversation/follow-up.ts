@@ -3,7 +3,7 @@ import { HOUR, MINUTE, SECOND } from "../time";
 import type { Conversation } from "./conversation";
 import { FRESH_MS } from "./gates";
 import type { Instruction } from "./instructions";
-import { chatOf, drop } from "./routing";
+import { tell } from "./routing";
 
 /** A command waits past its ten minutes while its agent is still at an earlier task, but not for ever. */
 export const LONGEST_QUEUE_MS = 4 * HOUR;
@@ -21,19 +21,6 @@ export function followUpInstructions(conversation: Conversation): void {
   for (const instruction of unanswered) followUnanswered(conversation, instruction);
 }
 
-function tell(
-  conversation: Conversation,
-  instruction: Instruction,
-  changes: Partial<Instruction>,
-  words: string,
-): void {
-  const chat = chatOf(conversation, instruction.chat);
-  conversation.state.transaction(() => {
-    conversation.instructions.update(instruction.guid, changes);
-    if (chat) conversation.post.say("reply", words, chat);
-  });
-}
-
 function followUndelivered(conversation: Conversation, instruction: Instruction): void {
   const { instructions, agents, guard } = conversation;
   const now = guard.now();
@@ -45,9 +32,10 @@ function followUndelivered(conversation: Conversation, instruction: Instruction)
   if (queued && instruction.expiresAt - now < FRESH_MS / 2)
     instructions.update(instruction.guid, { expiresAt: now + FRESH_MS });
   else if (now >= instruction.expiresAt) {
-    drop(
+    tell(
       conversation,
       instruction,
+      { status: "dropped" },
       `${agent ? `${agent.name} did not take` : "No agent took"} your command in time, so it was dropped.`,
     );
     return;

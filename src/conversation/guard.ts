@@ -1,6 +1,6 @@
 import type { Entry } from "../audit/chain";
 import type { AuditLog } from "../audit/log";
-import { ImsgcError, type Problem } from "../errors";
+import { ImsgcError, type Problem, unknownClientError } from "../errors";
 import type { Chat } from "../messages/directory";
 import type { Store } from "../messages/store";
 import type { Paths } from "../paths";
@@ -102,6 +102,14 @@ export class Access {
     if (problem) throw ImsgcError.from(problem);
   }
 
+  /** For a caller outside the registry, which would otherwise write the refusal's line. */
+  requireOrRecord(asked: Asked): void {
+    const problem = this.objection(asked);
+    if (!problem) return;
+    this.record({}, problem);
+    throw ImsgcError.from(problem);
+  }
+
   /** Writes the audit line for a decision, or throws: no line, no action. */
   record(entry: Partial<Entry>, refusal?: Problem, options?: { sync: boolean }): void {
     const { name, client, tool } = this.origin ?? {};
@@ -135,9 +143,5 @@ function problemFrom({ reason, fix, rule, layer, retryAt }: Refusal): Problem {
 /** A mistyped client would otherwise escape its section. */
 function unknownClient(rules: Rules, origin?: Origin): Problem | undefined {
   if (!origin || origin.client === DEFAULT_CLIENT || rules.clients.has(origin.client)) return undefined;
-  return {
-    code: "unknown_client",
-    message: `The config has no client called "${origin.client}"`,
-    fix: `Correct --client, or add [client.${origin.client}] to ~/.imessage-connector/config.toml.`,
-  };
+  return unknownClientError(origin.client).problem;
 }

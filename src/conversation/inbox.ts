@@ -4,7 +4,7 @@ import type { Store } from "../messages/store";
 import { contentOf } from "../messages/transcript";
 import { DAY, MINUTE, SECOND } from "../time";
 import type { Attempts } from "./attempts";
-import { carriesMarker } from "./compose";
+import { isMarkedAsOurs } from "./compose";
 import type { Gate } from "./gates";
 import type { Access } from "./guard";
 import type { State } from "./state";
@@ -155,10 +155,7 @@ export class Inbox {
     const row = { guid: message.guid, at: message.at };
     const entry = this.attempts.claim(message, chat, scope);
     if (entry !== undefined) this.onOwnRow(entry);
-    if (
-      entry !== undefined ||
-      ((message.fromMe || withOwner) && !message.tapback && carriesMarker(scope, message.body))
-    ) {
+    if (entry !== undefined || (!message.tapback && isMarkedAsOurs(scope, chat, message))) {
       this.state.insert("arrivals", { ...row, kind: "own" });
       return;
     }

@@ -5,7 +5,7 @@ import { isShown, type Message } from "../messages/message";
 import { loosely } from "../search/fold";
 import { MINUTE } from "../time";
 import type { Attempts } from "./attempts";
-import { carriesMarker } from "./compose";
+import { carriesMarker, isMarkedAsOurs } from "./compose";
 import type { Scope } from "./scope";
 
 const MECHANICAL_TURNS = 3;
@@ -24,7 +24,7 @@ export function loopProblem(scope: Scope, attempts: Attempts, chat: Chat, now: n
     4 * BREATHLESS_TURNS,
   );
   const isOurs = (row: Message): boolean =>
-    attempts.entryOf(row.guid) !== undefined || ((row.fromMe || withOwner) && carriesMarker(scope, row.body));
+    attempts.entryOf(row.guid) !== undefined || isMarkedAsOurs(scope, chat, row);
   const shown = rows.filter(isShown);
   // The other side's quick answers to our messages, newest first, for as long as nothing else was said.
   const answers: Message[] = [];

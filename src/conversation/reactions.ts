@@ -4,7 +4,7 @@ import type { Chat } from "../messages/directory";
 import { type Message, oldestFirst, TAPBACK_SYMBOLS } from "../messages/message";
 import type { Reaction } from "../messages/route";
 import type { Attempts } from "./attempts";
-import { carriesMarker, fitted, oneLine } from "./compose";
+import { fitted, isMarkedAsOurs, oneLine } from "./compose";
 import type { Access } from "./guard";
 import type { Scope } from "./scope";
 import type { State } from "./state";
@@ -26,7 +26,7 @@ export function isAlreadySo(scope: Scope, { name, remove }: Reaction, target: Me
 
 /** A 👍 from this Mac's account is the owner's yes, so no agent may put one on anything that imsgc sent. */
 export function targetProblem(scope: Scope, attempts: Attempts, chat: Chat, target: Message): Problem | undefined {
-  const marked = (target.fromMe || scope.isOwner(chat)) && carriesMarker(scope, target.body);
+  const marked = isMarkedAsOurs(scope, chat, target);
   if (marked || attempts.entryOf(target.guid) !== undefined) {
     return {
       code: "policy_denied",

@@ -216,7 +216,8 @@ export function takeInstructions(conversation: Conversation, agent: Agent, call:
     if (instruction.readyAt > now || orders.length >= limit) continue;
     const order = readOrder(conversation, instruction, agent);
     if (typeof order === "string") {
-      if (instruction.agent) drop(conversation, instruction, `Not delivered to ${agent.name}: ${order}.`);
+      if (instruction.agent)
+        tell(conversation, instruction, { status: "dropped" }, `Not delivered to ${agent.name}: ${order}.`);
       continue;
     }
     guard
@@ -229,10 +230,16 @@ export function takeInstructions(conversation: Conversation, agent: Agent, call:
   return orders;
 }
 
-export function drop(conversation: Conversation, instruction: Instruction, words: string): void {
+/** Changes an instruction and tells its chat in one step, so that a crash cannot do only one. */
+export function tell(
+  conversation: Conversation,
+  instruction: Instruction,
+  changes: Partial<Instruction>,
+  words: string,
+): void {
   const chat = chatOf(conversation, instruction.chat);
   conversation.state.transaction(() => {
-    conversation.instructions.update(instruction.guid, { status: "dropped" });
+    conversation.instructions.update(instruction.guid, changes);
     if (chat) conversation.post.say("reply", words, chat);
   });
 }

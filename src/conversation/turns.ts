@@ -41,9 +41,7 @@ export async function notifyOwner(
   call: Call,
 ): Promise<Entry> {
   const access = guard.access({ ...origin, tool: "imessage_notify" });
-  const problem = access.objection({ capability: "notify" });
-  if (problem) access.record({}, problem);
-  access.require({ capability: "notify" });
+  access.requireOrRecord({ capability: "notify" });
   const chat = ownersChat(access.scope);
   const clean = (text = ""): string => withoutSecrets(access, chat, text);
   const submission = noticeFor(access, chat, { ...notice, task: clean(notice.task), detail: clean(notice.detail) });
@@ -173,9 +171,7 @@ export class Turns {
   private async answer(agent: Agent, owed: Instruction[], notice: Notice, call: Call): Promise<void> {
     const { conversation } = this;
     const access = conversation.guard.access(originOf(agent, "imessage_send"));
-    const problem = access.objection({ capability: "send" });
-    if (problem) access.record({}, problem);
-    access.require({ capability: "send" });
+    access.requireOrRecord({ capability: "send" });
     const keys = [...new Set(owed.map(({ chat }) => chat))];
     const elsewhere = keys.filter((key) => !access.scope.isOwner({ key }));
     const last = readOrder(conversation, owed.at(-1)!, agent);
