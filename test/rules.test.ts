@@ -220,6 +220,23 @@ test("a draft is pinned to its text and chat, and is sent once", async () => {
   expect((await send("now it is known", MAYA)).status).toBe("sent");
 });
 
+test("a shell learns nothing of a hidden chat from `drafts` or `status`, and each look is audited", async () => {
+  await using mac = new TestMac('chats.allow = ["*"]\nremote.chats = ["*"]');
+  const room = mac.messages.group("Ship Room", [MAYA]);
+  mac.configure('chats.allow = ["me"]', "narrow");
+  const agent = await mac.startAgent("api");
+  mac.text("!imsgc @api do the secret task", { chat: room });
+  await mac.hurry(agent.call("imessage_receive", { waitMs: MINUTE }));
+  await agent.call("imessage_send", { message: "secret draft", recipient: room });
+  for (const command of ["drafts", "status"]) {
+    expect((await mac.run([command, "--json"], { project: "narrow" })).stdout).not.toMatch(/secret (task|draft)|0142/);
+    expect((await mac.onTerminal([command])).output).toMatch(/secret (task|draft)/);
+  }
+  await mac.run(["policy", "check"]);
+  const looks = (await mac.auditLines()).filter(({ agent }) => agent === "narrow" || agent === "shell");
+  expect(looks.map(({ tool }) => tool)).toEqual(["drafts", "drafts", "status", "policy check"]);
+});
+
 test("a draft is not sent once rejected, expired, forbidden or changed on disk", async () => {
   const rules = 'chats.allow = ["*"]\napproval.mode = "always"\ncontent.file_roots = ["~/code"]';
   await using mac = new TestMac(rules);

@@ -95,7 +95,9 @@ export const drafts: Handler = async (invocation) => {
   const waiting = await callControl(invocation, "drafts");
   report(invocation, { drafts: waiting }, () => waiting.map(describeDraft).join("\n\n"));
   if (!invocation.flag("json"))
-    say(waiting.length ? "\nUse `imsgc approve TOKEN` or `imsgc reject TOKEN`." : "No draft is waiting.");
+    say(
+      waiting.length ? "\nUse `imsgc approve TOKEN` or `imsgc reject TOKEN`." : "No draft that you may see is waiting.",
+    );
   return 0;
 };
 

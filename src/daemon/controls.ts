@@ -51,6 +51,9 @@ const CONTROLS = {
     } catch (error) {
       problem = problemOf(error);
     }
+    // Tasks and questions come from chats and projects that a shell's own rules may hide.
+    const withText = context.hello.terminal && mayRead && !problem;
+    if (withText) access.record({ tool: "status" });
     const troubled = outbox.where("status IN ('failed', 'unknown') AND startedAt > ?", guard.now() - DAY);
     return {
       version,
@@ -61,10 +64,9 @@ const CONTROLS = {
         .filter(({ key, when }) => key === "mode" && !when)
         .map(({ value }) => value),
       problem,
-      // A task is text from the owner's chat, and a shell is no proof of being the owner.
       agents: presence(
         conversation,
-        mayRead && !problem && access.scope.ownerChats.some((chat) => access.scope.may("read", chat)),
+        withText && access.scope.ownerChats.some((chat) => access.scope.may("read", chat)),
       ),
       drafts: outbox.count("needs_approval"),
       held: outbox.count("held"),
@@ -96,8 +98,9 @@ const CONTROLS = {
   check: control(sendInput, (input, { conversation, origin: caller }) => {
     const { guard, post, clearance } = conversation;
     const origin = { ...caller, tool: "imessage_send" };
+    const access = guard.access(origin);
+    access.record({ tool: "policy check", result: "checked" });
     try {
-      const access = guard.access(origin);
       access.require({ capability: "send" });
       const chat = recipientOf(input, access);
       const { problem } = clearance.judge(
@@ -109,25 +112,33 @@ const CONTROLS = {
     }
   }),
 
-  drafts: control(nothing, (_, { conversation: { outbox, guard } }) =>
-    outbox.where("status = 'needs_approval' AND dueAt > ? ORDER BY id", guard.now()).map((draft) => {
-      const access = guard.access(draft.origin);
-      const chat = access.objection({ capability: "send" })
-        ? undefined
-        : access.scope.directory.byKey.get(draft.chat)?.[0];
-      const { text, files, members } = draft.letter!;
-      return {
-        token: draft.token!,
-        agent: draft.origin!.name,
-        chatGuid: draft.chatGuid,
-        chatName: chat && access.scope.directory.nameOf(chat),
-        members,
-        text,
-        files: files.map(({ path, bytes }) => ({ path, bytes })),
-        expiresAt: isoDate(draft.dueAt!),
-      };
-    }),
-  ),
+  drafts: control(nothing, (_, { conversation: { outbox, guard }, origin, hello }) => {
+    const caller = guard.access(origin);
+    caller.record({ tool: "drafts" });
+    // Off a terminal the caller may be an agent, which gets only the drafts to chats that it may read.
+    const mayRead = (key: string): boolean =>
+      !caller.objection({ capability: "read" }) && caller.scope.may("read", { key });
+    const waiting = outbox.where("status = 'needs_approval' AND dueAt > ? ORDER BY id", guard.now());
+    return waiting
+      .filter(({ chat }) => hello.terminal || mayRead(chat))
+      .map((draft) => {
+        const access = guard.access(draft.origin);
+        const chat = access.objection({ capability: "send" })
+          ? undefined
+          : access.scope.directory.byKey.get(draft.chat)?.[0];
+        const { text, files, members } = draft.letter!;
+        return {
+          token: draft.token!,
+          agent: draft.origin!.name,
+          chatGuid: draft.chatGuid,
+          chatName: chat && access.scope.directory.nameOf(chat),
+          members,
+          text,
+          files: files.map(({ path, bytes }) => ({ path, bytes })),
+          expiresAt: isoDate(draft.dueAt!),
+        };
+      });
+  }),
 
   approve: control(token, ({ token }, context) => {
     requireTerminal(context, "approve");
@@ -170,6 +181,7 @@ const CONTROLS = {
   "seal preview": control(nothing, (_, context) => {
     requireTerminal(context, "seal");
     const { guard, store, state } = context.conversation;
+    guard.access(context.origin).record({});
     const { document, layer } = guard.layers.ownersFile();
     const names: Record<string, string> = {};
     const text = sealedText(document, layer, (name) => {
