@@ -32,3 +32,14 @@ export function duration(ms: number): string {
     minutes < 60 ? [`${minutes}m`, `${seconds % 60}s`] : [`${Math.floor(minutes / 60)}h`, `${minutes % 60}m`];
   return small.startsWith("0") ? large : `${large} ${small}`;
 }
+
+/** The work's result, or undefined if it takes longer. It goes on either way, and a later failure is dropped. */
+export async function within<T>(ms: number, work: T | Promise<T>): Promise<T | undefined> {
+  const late = Promise.withResolvers<undefined>();
+  const timer = setTimeout(late.resolve, ms);
+  try {
+    return await Promise.race([work, late.promise]);
+  } finally {
+    clearTimeout(timer);
+  }
+}

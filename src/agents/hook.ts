@@ -4,7 +4,7 @@ import { DaemonClient } from "../daemon/client";
 import type { HookEvent, HookVerdict } from "../daemon/hook-events";
 import { ImsgcError, invalidInput, problemOf } from "../errors";
 import { type Paths, pathsIn } from "../paths";
-import { isoDate, MINUTE, SECOND } from "../time";
+import { isoDate, MINUTE, SECOND, within } from "../time";
 import { type Dialect, type HookInput, outputFor } from "./hook-dialects";
 
 const MAX_INPUT_BYTES = 32 << 20;
@@ -19,11 +19,10 @@ export interface HookOptions {
   argument?: string;
 }
 
-function within<T>(ms: number, work: Promise<T>, what: string): Promise<T> {
-  const late = new ImsgcError("hook_timeout", `${what} took more than ${ms / SECOND} s`, {
-    fix: "Run `imsgc doctor`.",
-  });
-  return Promise.race([work, Bun.sleep(ms).then(() => Promise.reject(late))]);
+async function inTime<T>(ms: number, work: Promise<T>, what: string): Promise<T> {
+  const done = await within(ms, Promise.all([work]));
+  if (done) return done[0];
+  throw new ImsgcError("hook_timeout", `${what} took more than ${ms / SECOND} s`, { fix: "Run `imsgc doctor`." });
 }
 
 export async function readHookInput(waitMs: number, argument?: string): Promise<HookInput> {
@@ -37,7 +36,7 @@ export async function readHookInput(waitMs: number, argument?: string): Promise<
     }
     return new TextDecoder().decode(Buffer.concat(chunks));
   };
-  const text = argument ?? (await within(waitMs, read(), "Reading the hook's input"));
+  const text = argument ?? (await inTime(waitMs, read(), "Reading the hook's input"));
   try {
     return Object(JSON.parse(text));
   } catch {
@@ -76,9 +75,9 @@ export async function reportEvent(
   );
   const daemon = new DaemonClient({ role: "command", client, folder });
   const session = String(input.session_id ?? input["thread-id"] ?? "").slice(0, 200);
-  await within(DAEMON_WAIT_MS, daemon.connect(), "Reaching the daemon");
+  await inTime(DAEMON_WAIT_MS, daemon.connect(), "Reaching the daemon");
   const asksThePhone = event.type === "permission" || (event.type === "tool" && event.choices);
-  const verdict = await within(
+  const verdict = await inTime(
     asksThePhone ? PHONE_WAIT_MS : DAEMON_WAIT_MS,
     daemon.control<HookVerdict>("hook", { session, event }),
     "The daemon",

@@ -1,5 +1,5 @@
 /** Runs one task in a headless coding agent. The task goes on stdin, and no flag here loosens any permission. */
-import { SECOND } from "../time";
+import { SECOND, within } from "../time";
 import type { Dialect } from "./hook-dialects";
 
 const GRACE_MS = 3 * SECOND;
@@ -82,7 +82,7 @@ export async function runTask({ dialect, prompt, session, extra, signal }: Task)
   };
   const interrupt = (): void => {
     signalGroup("SIGINT");
-    void Promise.race([child.exited, Bun.sleep(GRACE_MS)]).then(() => signalGroup("SIGKILL"));
+    void within(GRACE_MS, child.exited).then(() => signalGroup("SIGKILL"));
   };
   signal.addEventListener("abort", interrupt);
   const result: TaskResult = { failed: true, answer: "" };
@@ -101,7 +101,7 @@ export async function runTask({ dialect, prompt, session, extra, signal }: Task)
   ]);
   const status = await child.exited;
   // A server that the task left running can hold the pipes open.
-  await Promise.race([reading, Bun.sleep(SECOND)]);
+  await within(SECOND, reading);
   signal.removeEventListener("abort", interrupt);
   const failed = result.failed || status !== 0;
   return {

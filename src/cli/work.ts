@@ -5,7 +5,7 @@ import { runTask, type TaskResult } from "../agents/runners";
 import { DaemonClient } from "../daemon/client";
 import type { Controls } from "../daemon/controls";
 import { ImsgcError, invalidInput, type Problem, reasonOf } from "../errors";
-import { duration, MINUTE } from "../time";
+import { duration, MINUTE, SECOND, within } from "../time";
 import type { MessageView } from "../tools/views";
 import type { Handler } from "./command";
 import { dialectOf } from "./hook";
@@ -47,7 +47,7 @@ class Worker {
   /** Ends the task under way, and lets its chat hear of that. */
   async quit(): Promise<void> {
     this.running?.controller.abort("`imsgc work` was closed before it finished.");
-    await Promise.race([this.running?.done, Bun.sleep(6000)]);
+    await within(6 * SECOND, this.running?.done);
   }
 
   private async runAndReport(message: MessageView, controller: AbortController): Promise<void> {
