@@ -26,7 +26,7 @@ function contents(mac, db) {
     delivery: row.fromMe && delivery,
   }));
   const members = chats.map((chat) => [chat.title, chat.members.toSorted(), store.usesSms(chat)]);
-  return { rows, members, unread: store.activity().unread };
+  return { rows, members, unread: store.unread() };
 }
 
 function mirrored({ mirror }) {

@@ -19,7 +19,9 @@ export function describeReaction(access: Access, chat: Chat, { name, remove }: R
 
 /** Whether this Mac's account already shows what the reaction asks for. */
 export function isAlreadySo(scope: Scope, { name, remove }: Reaction, target: Message): boolean {
-  const own = scope.store.associatedWith(target, new Set()).filter((row) => row.fromMe && !row.delivery.error);
+  const own = scope.store
+    .associatedWith([target])
+    .filter((row) => row.chatId === target.chatId && row.fromMe && !row.delivery.error);
   const latest = own.sort(oldestFirst).findLast((row) => row.tapback)?.tapback;
   return (latest?.reaction === name && !latest.removed) !== remove;
 }

@@ -18,17 +18,11 @@ export function chatNotFound(): ImsgcError {
 }
 
 function ambiguous(message: string, scope: Scope, chats: Chat[]): ImsgcError {
-  const candidates = byRecency(scope, chats).slice(0, MAX_CANDIDATES);
+  const candidates = scope.store.recency.newestFirst(chats, MAX_CANDIDATES).slice(0, MAX_CANDIDATES);
   return new ImsgcError("chat_ambiguous", message, {
     fix: "Name the one you mean by its `guid`.",
     candidates: candidates.map((chat) => ({ guid: chat.guid, name: scope.directory.nameOf(chat) })),
   });
-}
-
-export function byRecency(scope: Scope, chats: Chat[]): Chat[] {
-  if (chats.length < 2) return chats;
-  const { lastAt } = scope.store.activity();
-  return chats.toSorted((a, b) => (lastAt.get(b.id) ?? 0) - (lastAt.get(a.id) ?? 0) || b.id - a.id);
 }
 
 /** The key that a GUID or an address stands for; undefined for a name. */
@@ -167,13 +161,12 @@ export function addressesMeant(scope: Scope, who: string): { isMeant: (address: 
   return { isMeant, isOwner: isMe(who) || rules.settings.ownerHandles.some(isMeant) };
 }
 
-/** Chats with a participant or a name that fits: a person's direct chats first, then the groups. */
+/** Chats with a participant or a name that fits. */
 export function findChats(scope: Scope, participant: string): Chat[] {
   const { isMeant } = addressesMeant(scope, participant);
   const key = chatKey(participant, scope.directory.region);
   const name = isMe(participant) ? "" : foldName(participant);
-  const found = scope.readable.chats.filter(
+  return scope.readable.chats.filter(
     (chat) => chat.key === key || chat.members.some(isMeant) || (name && chat.title && fitsName(name, chat.title)),
   );
-  return byRecency(scope, found).toSorted((a, b) => Number(!a.address) - Number(!b.address));
 }

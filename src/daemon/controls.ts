@@ -164,8 +164,7 @@ const CONTROLS = {
     const access = guard.access(context.origin);
     access.record({});
     const directory = store.refresh(access.rules.settings.region);
-    const { lastAt } = store.activity();
-    const chats = directory.chats.toSorted((a, b) => (lastAt.get(b.id) ?? 0) - (lastAt.get(a.id) ?? 0));
+    const chats = store.recency.newestFirst(directory.chats);
     return { chats: chats.map((chat) => ({ guid: chat.guid, name: directory.nameOf(chat) })) };
   }),
 

@@ -90,10 +90,7 @@ function schemaCheck({ conversation: { store } }: Services): Check {
 }
 
 function decodeCheck({ conversation: { guard, store } }: Services): Check {
-  const { lastAt } = store.activity();
-  const chats = guard
-    .access()
-    .scope.readable.chats.toSorted((a, b) => (lastAt.get(b.id) ?? 0) - (lastAt.get(a.id) ?? 0));
+  const chats = store.recency.newestFirst(guard.access().scope.readable.chats, SAMPLE.chats);
   const rows = store.rows(chats.slice(0, SAMPLE.chats), "older", ALL_TIME, SAMPLE.rows);
   if (rows.length === 0) return { id: "decode", status: "skip", detail: "The readable chats have no messages" };
   const damaged = rows.filter((row) => row.damaged).length;

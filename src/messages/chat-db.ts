@@ -9,6 +9,11 @@ import { ForeignDatabase } from "./foreign-database";
 // A file event comes with the first write of a transaction, a moment before its commit is visible.
 const FOLLOW_UP_MS = [0, 1, 2, 4, 8, 16, 32, 64];
 
+/** Ends a comparison whose first parameter is a JSON array, so that one statement serves a list of any length. */
+export const IN_LIST = "IN (SELECT value FROM json_each(?1))";
+/** A column that `has` knows where joins are numbered in the order they were written. */
+export const JOIN_ORDER = "chat_message_join.rowid";
+
 /** A database in chat.db's layout. It is all that reading needs of a backend. */
 export interface ChatDb {
   /** Grows with every change that `refresh` finds; caches of this database key on it. */
@@ -104,7 +109,7 @@ export class LocalChatDb implements ChatDb {
           .query<{ name: string }, []>(`PRAGMA table_info(${table})`)
           .all()
           .map(({ name }) => `${table}.${name}`);
-      this.columns = new Set(tables.flatMap(columnsOf));
+      this.columns = new Set([...tables.flatMap(columnsOf), JOIN_ORDER]);
       this.probed = db;
       this.watchLog();
     }

@@ -9,6 +9,8 @@ const ROWS_PER_BLOCK = 256;
 /** Messages can be edited for a quarter of an hour, so edits land in the newest blocks. */
 const RECENT_BLOCKS = 6;
 const SWEEP_EVERY_MS = 20 * SECOND;
+const MAX_FILTER_WORDS = 1 << 14;
+const SLAB_BYTES = 4 << 20;
 const FEW_CHATS = 50;
 const LARGE_BUILD_BLOCKS = 100;
 const WORK_SLICE_MS = 8;
@@ -75,7 +77,9 @@ const newestFirst = (a: Hit, b: Hit): number => b.at - a.at || b.rowId - a.rowId
 export class MessageIndex {
   private readonly blocks = new Map<number, Indexed>();
   private byDate?: Indexed[];
-  private readonly builder = new BlockBuilder();
+  private readonly builder = new BlockBuilder(MAX_FILTER_WORDS, SLAB_BYTES);
+  /** A block that is rebuilt is likely to be again, so it gets memory of its own. */
+  private readonly rebuilder = new BlockBuilder(MAX_FILTER_WORDS);
   private readonly locator = new TextLocator();
   private anchor = { rowId: 0, guid: "" };
   private revision = 0;
@@ -159,7 +163,7 @@ export class MessageIndex {
       )[0]?.[0];
       if (!next) return;
       const number = Math.floor(next / ROWS_PER_BLOCK);
-      yield number;
+      if (!numbers.includes(number)) yield number;
       after = (number + 1) * ROWS_PER_BLOCK - 1;
     }
   }
@@ -215,12 +219,12 @@ export class MessageIndex {
       `SELECT m.ROWID, ${epochMsSql("m.date")}, j.chat_id, ${sender}, ${weight}, ${body}, ${files} ${rows}`,
       firstRowId,
     );
-    this.blocks.set(number, this.build(firstRowId, found));
+    this.blocks.set(number, this.build(known ? this.rebuilder : this.builder, firstRowId, found));
     this.byDate = undefined;
   }
 
-  private build(firstRowId: number, rows: IndexRow[]): Indexed {
-    const { builder, locator } = this;
+  private build(builder: BlockBuilder, firstRowId: number, rows: IndexRow[]): Indexed {
+    const { locator } = this;
     builder.reset();
     for (const { 0: rowId, 5: body, 6: files } of rows) {
       if (typeof body === "string") builder.addText(files ? `${body} ${files}` : body);

@@ -18,6 +18,8 @@ export interface Payload {
   votes?: string[];
 }
 
+const latin1 = new TextDecoder("latin1");
+
 function parsePlist(bytes: Uint8Array): Dictionary {
   try {
     return Object(parseBuffer(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length))[0]);
@@ -36,7 +38,8 @@ function textOf(value: unknown): string | undefined {
 }
 
 export function decodeRevisions(summaryInfo: Uint8Array): { edited: boolean; unsentParts: number[] } {
-  const { ep, ec, rp } = parsePlist(summaryInfo);
+  // Nearly every row has one of these lists, and parsing it costs more than the rest of the row. Few have the keys.
+  const { ep, ec, rp } = /ep|ec|rp/.test(latin1.decode(summaryInfo)) ? parsePlist(summaryInfo) : ({} as Dictionary);
   return {
     edited: listOf(ep).length > 0 || Object.keys(Object(ec)).length > 0,
     unsentParts: listOf(rp).filter((part) => typeof part === "number"),

@@ -1,11 +1,12 @@
 import type { SQLQueryBindings } from "bun:sqlite";
 import type { Region } from "../addresses";
 import type { System } from "../macos/system";
-import { epochMsSql, LAST_STAMP, stampRanges, toStamp } from "./apple-time";
-import type { ChatDb } from "./chat-db";
+import { LAST_STAMP, stampRanges, toStamp } from "./apple-time";
+import { type ChatDb, IN_LIST } from "./chat-db";
 import type { Contacts } from "./contacts";
 import { type Chat, DIRECTORY_STAMP, Directory } from "./directory";
 import { type Message, oldestFirst } from "./message";
+import { Recency } from "./recency";
 import { decodeRow, type Row, rowColumns } from "./rows";
 
 /** A place in a chat's order. */
@@ -17,18 +18,15 @@ export interface Span {
   to: number;
 }
 
-export interface Activity {
-  lastAt: Map<number, number>;
-  unread: Map<number, number>;
-}
-
+const MAX_PARTS = 100;
 const BY_MESSAGE = "FROM message m LEFT JOIN chat_message_join j ON j.message_id = m.ROWID";
 const BY_CHAT = "FROM chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id";
 
 /** Reads messages and chats. It knows nothing of policy: callers pass only the chats that may be read. */
 export class Store {
+  readonly recency: Recency;
   private known?: { revision: number; stamp: string; directory: Directory };
-  private activityAt?: { revision: number; activity: Activity };
+  private unreadAt?: { revision: number; counts: Map<number, number> };
   private queries?: { schema: object; columns: string; byTail: Map<string, string> };
   private renames = { through: 0, titles: new Map<number, Set<string>>() };
 
@@ -36,7 +34,9 @@ export class Store {
     readonly db: ChatDb,
     private readonly contacts: Contacts,
     private readonly system: System,
-  ) {}
+  ) {
+    this.recency = new Recency(db, () => system.now());
+  }
 
   /** Catches up with the database. Call it first: the other methods read through the directory that it returns. */
   refresh(region?: Region): Directory {
@@ -53,23 +53,17 @@ export class Store {
     return this.known?.directory ?? this.refresh();
   }
 
-  activity(): Activity {
-    if (this.activityAt?.revision === this.db.revision) return this.activityAt.activity;
-    const lastAt = this.db.values<[number, number]>(
-      `SELECT id, ${epochMsSql("latest")} FROM (
-         SELECT c.ROWID AS id, (SELECT max(message_date) FROM chat_message_join
-                                WHERE chat_id = c.ROWID AND message_date <= ?) AS latest
-         FROM chat c LIMIT -1) WHERE latest IS NOT NULL`,
-      // Send Later rows are dated in the future.
-      toStamp(this.system.now() + 60_000),
-    );
-    const unread = this.db.values<[number, number]>(
+  /** How many messages are unread, by chat ROWID. */
+  unread(): ReadonlyMap<number, number> {
+    const { revision } = this.db;
+    if (this.unreadAt?.revision === revision) return this.unreadAt.counts;
+    const rows = this.db.values<[number, number]>(
       `SELECT j.chat_id, count(*) FROM message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
        WHERE m.is_read = 0 AND m.is_from_me = 0 AND m.item_type = 0 AND m.is_finished = 1 AND m.is_system_message = 0
        GROUP BY j.chat_id`,
     );
-    this.activityAt = { revision: this.db.revision, activity: { lastAt: new Map(lastAt), unread: new Map(unread) } };
-    return this.activityAt.activity;
+    this.unreadAt = { revision, counts: new Map(rows) };
+    return this.unreadAt.counts;
   }
 
   /** Up to `limit` rows of these chats within the span, nearest to `past` first and excluding it. */
@@ -99,8 +93,8 @@ export class Store {
     return this.select(`${BY_MESSAGE} WHERE m.guid = ?`, guid);
   }
 
-  byRowId(rowId: number): Message[] {
-    return this.select(`${BY_MESSAGE} WHERE m.ROWID = ?`, rowId);
+  byRowId(...rowIds: number[]): Message[] {
+    return this.select(`${BY_MESSAGE} WHERE m.ROWID ${IN_LIST}`, JSON.stringify(rowIds));
   }
 
   byAttachment(guid: string): Message[] {
@@ -111,17 +105,16 @@ export class Store {
     );
   }
 
-  /** Tapbacks, votes and added poll options that name this message, from its own chat or one of `chatIds`. */
-  associatedWith(message: Message, chatIds: ReadonlySet<number>): Message[] {
-    // Most messages have none, and a query costs by its columns even when it finds nothing.
-    const sql = "SELECT ROWID FROM message WHERE associated_message_guid IN (?, ?, ?)";
-    const { guid } = message;
-    const ids = this.db.values<[number]>(sql, guid, `bp:${guid}`, `p:0/${guid}`);
-    for (let part = 1; part < Math.min(message.partCount, 100); part++) {
-      ids.push(...this.db.values<[number]>(sql, `p:${part}/${guid}`, null, null));
+  /** The tapbacks, votes and added poll options that name any of these messages, in whatever chat they are. */
+  associatedWith(messages: Message[]): Message[] {
+    const names: string[] = [];
+    for (const { guid, partCount } of messages) {
+      names.push(guid, `bp:${guid}`);
+      for (let part = 0; part < Math.min(partCount, MAX_PARTS); part++) names.push(`p:${part}/${guid}`);
     }
-    const rows = ids.flatMap(([rowId]) => this.byRowId(rowId));
-    return rows.filter((row) => row.chatId === message.chatId || chatIds.has(row.chatId));
+    return names.length
+      ? this.select(`${BY_MESSAGE} WHERE m.associated_message_guid ${IN_LIST}`, JSON.stringify(names))
+      : [];
   }
 
   /** Rows in (afterRowId, throughRowId] dated `notBefore` or later, in the order they were written. */

@@ -14,7 +14,7 @@ export interface Bubble extends Message {
   twinGuid?: string;
   reactions: { reaction: string; sender?: string }[];
   /** The voters for each option of a poll, by option id; undefined is the local user. */
-  voters: Map<string, (string | undefined)[]>;
+  voters?: Map<string, (string | undefined)[]>;
 }
 
 /** Equal for the two rows of one message. */
@@ -37,36 +37,46 @@ export class Transcript {
 
   /** Up to `limit` messages, nearest to `past` first. */
   page(chats: Chat[], direction: "older" | "newer", span: Span, limit: number, past?: Position): Bubble[] {
-    const bubbles = new Map<string, Bubble>();
-    for (let from = past, size = limit + 2 + (limit >> 3); bubbles.size < limit; size = Math.min(2 * size, 1000)) {
+    const [drawn, twins] = [new Map<string, Message>(), new Map<string, Message>()];
+    for (let from = past, size = limit + 2 + (limit >> 3); drawn.size < limit; size = Math.min(2 * size, 1000)) {
       const rows = this.store.rows(chats, direction, span, size, from);
-      const twins = this.twinsAmong(rows);
-      for (const row of rows) {
-        if (bubbles.size < limit && this.isDrawn(row, twins))
-          bubbles.set(row.guid, this.fold(row, twins.get(row.guid)));
-      }
+      this.pairTwins(rows, twins);
+      for (const row of rows) if (drawn.size < limit && isDrawn(row, twins)) drawn.set(row.guid, row);
       if (rows.length < size) break;
       from = rows.at(-1);
     }
-    return [...bubbles.values()];
+    return this.fold([...drawn.values()], twins);
   }
 
-  /** One row as it is drawn, or undefined if it is not drawn by itself. */
-  bubble(row: Message): Bubble | undefined {
-    const twins = this.twinsAmong([row]);
-    return this.isDrawn(row, twins) ? this.fold(row, twins.get(row.guid)) : undefined;
+  /** Those of some scattered rows that are drawn by themselves. */
+  bubbles(rows: Message[]): Bubble[] {
+    const twins = new Map<string, Message>();
+    for (const row of rows) if (this.selfIds.has(row.chatId) && !twins.has(row.guid)) this.pairTwins([row], twins);
+    return this.fold(
+      rows.filter((row) => isDrawn(row, twins)),
+      twins,
+    );
   }
 
-  private isDrawn(row: Message, twins: Map<string, Message>): boolean {
-    return isShown(row) && (row.fromMe || !twins.has(row.guid));
+  /** Each message with what was attached to it, or to its twin, from its own conversation. */
+  fold(messages: Message[], twins = new Map<string, Message>()): Bubble[] {
+    const targets = [...messages, ...messages.flatMap(({ guid }) => twins.get(guid) ?? [])];
+    const byTarget = Map.groupBy(this.store.associatedWith(targets), targetOf);
+    return messages.map((message) => {
+      const twinGuid = twins.get(message.guid)?.guid;
+      const inSelfChat = this.selfIds.has(message.chatId);
+      const rows = [...(byTarget.get(message.guid) ?? []), ...(byTarget.get(twinGuid ?? "") ?? [])].filter(
+        ({ chatId }) => chatId === message.chatId || (inSelfChat && this.selfIds.has(chatId)),
+      );
+      return Object.assign(message, { twinGuid }, folded(message, rows, inSelfChat));
+    });
   }
 
   /** Pairs each outgoing row with its incoming copy, looking past both ends so that paging cannot split a pair. */
-  private twinsAmong(rows: Message[]): Map<string, Message> {
-    const twins = new Map<string, Message>();
+  private pairTwins(rows: Message[], twins: Map<string, Message>): void {
     const own = rows.filter((row) => this.selfIds.has(row.chatId)).sort(oldestFirst);
     const [first, last] = [own[0], own.at(-1)];
-    if (!first || !last) return twins;
+    if (!first || !last) return;
     const span = { from: first.at - 2 * TWIN_WINDOW_MS, to: last.at + 2 * TWIN_WINDOW_MS };
     const unread = this.selfChats.filter(({ id }) => !own.some((row) => row.chatId === id));
     const read = this.selfChats.filter((chat) => !unread.includes(chat));
@@ -84,31 +94,36 @@ export class Transcript {
       else waiting.push(row);
       unpaired.set(content, waiting);
     }
-    return twins;
-  }
-
-  fold(message: Message, twin?: Message): Bubble {
-    const inSelfChat = this.selfIds.has(message.chatId);
-    const alsoIn = inSelfChat ? this.selfIds : NO_CHATS;
-    const rows = this.store.associatedWith(message, alsoIn);
-    if (twin) rows.push(...this.store.associatedWith(twin, alsoIn));
-    const reactions = new Map<string, Bubble["reactions"][number]>();
-    const votes = new Map<string | undefined, string[]>();
-    let { poll } = message;
-    for (const { tapback, vote, sender, poll: extended } of rows.sort(oldestFirst)) {
-      const slot = `${inSelfChat ? "" : sender}:${tapback?.part}`;
-      if (tapback && !tapback.removed) reactions.set(slot, { reaction: tapback.reaction, sender });
-      else if (tapback && reactions.get(slot)?.reaction === tapback.reaction) reactions.delete(slot);
-      if (vote) votes.set(sender, vote.options);
-      if (poll && extended) {
-        const options = new Map([...poll.options, ...extended.options].map((option) => [option.id, option]));
-        poll = { ...poll, options: [...options.values()] };
-      }
-    }
-    const voters: Bubble["voters"] = new Map();
-    for (const [voter, options] of votes) for (const id of options) voters.set(id, [...(voters.get(id) ?? []), voter]);
-    return Object.assign(message, { poll, twinGuid: twin?.guid, reactions: [...reactions.values()], voters });
   }
 }
 
-const NO_CHATS: ReadonlySet<number> = new Set();
+function isDrawn(row: Message, twins: Map<string, Message>): boolean {
+  return isShown(row) && (row.fromMe || !twins.has(row.guid));
+}
+
+function targetOf({ tapback, vote, extendsPoll }: Message): string | undefined {
+  return tapback?.target ?? vote?.target ?? extendsPoll;
+}
+
+function folded(
+  { poll }: Message,
+  rows: Message[],
+  inSelfChat: boolean,
+): Pick<Bubble, "poll" | "reactions" | "voters"> {
+  if (rows.length === 0) return { poll, reactions: [] };
+  const reactions = new Map<string, Bubble["reactions"][number]>();
+  const votes = new Map<string | undefined, string[]>();
+  for (const { tapback, vote, sender, poll: extended } of rows.sort(oldestFirst)) {
+    const slot = `${inSelfChat ? "" : sender}:${tapback?.part}`;
+    if (tapback && !tapback.removed) reactions.set(slot, { reaction: tapback.reaction, sender });
+    else if (tapback && reactions.get(slot)?.reaction === tapback.reaction) reactions.delete(slot);
+    if (vote) votes.set(sender, vote.options);
+    if (poll && extended) {
+      const options = new Map([...poll.options, ...extended.options].map((option) => [option.id, option]));
+      poll = { ...poll, options: [...options.values()] };
+    }
+  }
+  const voters: Bubble["voters"] = new Map();
+  for (const [voter, options] of votes) for (const id of options) voters.set(id, [...(voters.get(id) ?? []), voter]);
+  return { poll, reactions: [...reactions.values()], voters };
+}

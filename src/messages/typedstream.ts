@@ -77,7 +77,10 @@ class Reader {
     const head = this.byte();
     if (head === Tag.Nil) return "";
     if (head !== Tag.New) return this.reference(this.strings, head);
-    const text = this.bytes.toString("latin1", this.skip(this.length()), this.at);
+    const length = this.length();
+    // Most are one-letter types, for which a call into the runtime costs more than all else.
+    const text =
+      length === 1 ? String.fromCharCode(this.byte()) : this.bytes.toString("latin1", this.skip(length), this.at);
     this.strings.push(text);
     return text;
   }

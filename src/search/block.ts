@@ -1,6 +1,7 @@
 import { fold } from "./fold";
 
-const FILTER_BITS = 10;
+/** A filter grows with its text, or long documents would set every bit. */
+const TEXT_BYTES_PER_FILTER_WORD = 8;
 const LANES = 32;
 const PAIR_WORDS = (64 * 64) / 32;
 const SPACE = 0x20;
@@ -21,19 +22,22 @@ export interface Block {
   laneSize: number;
 }
 
-export type Column = Uint16Array | Uint32Array | Float64Array;
+export type Column = Uint8Array | Uint16Array | Uint32Array | Float64Array;
 
 function narrowestFor(values: number[]) {
   let largest = 0;
   for (const value of values) largest = Math.max(largest, value < 0 ? Number.POSITIVE_INFINITY : value);
+  if (largest < 2 ** 8) return Uint8Array;
   if (largest < 2 ** 16) return Uint16Array;
   return largest < 2 ** 32 ? Uint32Array : Float64Array;
 }
 
+const aligned = (bytes: number): number => 8 * Math.ceil(bytes / 8);
+
 export interface Needles {
   /** Longest first, since the longest is usually the rarest. */
   terms: Buffer[];
-  slots: number[];
+  hashes: number[];
   /** For each short term, a word of `pairs` and the word after it, and the bits of which one must be set. */
   pairs: [word: number, low: number, high: number][];
 }
@@ -51,17 +55,22 @@ function pairTest(term: Buffer): Needles["pairs"][number] {
   return second < 32 ? [word, 1 << second, 0] : [word, 0, 1 << second];
 }
 
-function slotOf(trigram: number): number {
-  return Math.imul(trigram & 0xffffff, 0x9e3779b1) >>> (32 - FILTER_BITS);
+function hashOf(trigram: number): number {
+  return Math.imul(trigram & 0xffffff, 0x9e3779b1);
+}
+
+/** A hash shifted by this is a place in the filter, whose length is a power of two. */
+function shiftFor(filter: Int32Array): number {
+  return Math.clz32(filter.length) + 1;
 }
 
 export function needlesFor(foldedTerms: string[]): Needles {
   const terms = foldedTerms.map((term) => Buffer.from(term)).sort((a, b) => b.length - a.length);
-  const slots = new Set<number>();
+  const hashes = new Set<number>();
   for (const term of terms) {
-    for (let end = 2; end < term.length; end++) slots.add(slotOf(term.readUIntBE(end - 2, 3)));
+    for (let end = 2; end < term.length; end++) hashes.add(hashOf(term.readUIntBE(end - 2, 3)));
   }
-  return { terms, slots: [...slots], pairs: terms.filter(({ length }) => length < 3).map(pairTest) };
+  return { terms, hashes: [...hashes], pairs: terms.filter(({ length }) => length < 3).map(pairTest) };
 }
 
 /** Collects documents into blocks, reusing one scratch buffer. */
@@ -69,6 +78,14 @@ export class BlockBuilder {
   private scratch = Buffer.allocUnsafe(1 << 16);
   private length = 0;
   private starts: number[] = [];
+  private slab = new Uint8Array();
+
+  constructor(
+    /** A larger filter makes rare words quicker to find, for up to half as much memory as the text. */
+    private readonly maxFilterWords = 1024,
+    /** Blocks that share a slab waste no memory to rounding, but are freed only all together. */
+    private readonly slabBytes = 0,
+  ) {}
 
   reset(): void {
     this.length = 0;
@@ -106,31 +123,46 @@ export class BlockBuilder {
     this.starts.push(this.length);
     const numbers = [this.starts, ...columns];
     const types = numbers.map(narrowestFor);
-    const sizes = numbers.map(({ length }, i) => 8 * Math.ceil((length * types[i]!.BYTES_PER_ELEMENT) / 8));
-    let used = 4 * ((1 << FILTER_BITS) + PAIR_WORDS);
+    const sizes = numbers.map(({ length }, i) => aligned(length * types[i]!.BYTES_PER_ELEMENT));
+    const filterWords = Math.min(
+      this.maxFilterWords,
+      2 ** (31 - Math.clz32(2 + this.length / TEXT_BYTES_PER_FILTER_WORD)),
+    );
+    const filterBytes = 4 * (filterWords + PAIR_WORDS);
     // One allocation, so that no short-lived garbage is left stranded between its parts.
-    const memory = new ArrayBuffer(sizes.reduce((sum, size) => sum + size, used + this.length));
-    const filter = new Int32Array(memory, 0, 1 << FILTER_BITS);
-    const pairs = new Int32Array(memory, filter.byteLength, PAIR_WORDS);
+    const { buffer: memory, byteOffset } = this.allocate(
+      sizes.reduce((sum, size) => sum + size, filterBytes + this.length),
+    );
+    const filter = new Int32Array(memory, byteOffset, filterWords);
+    const pairs = new Int32Array(memory, byteOffset + filter.byteLength, PAIR_WORDS);
+    let used = byteOffset + filterBytes;
     const [starts, ...packed] = numbers.map((values, i) => {
       const column = new types[i]!(memory, used, values.length);
       column.set(values);
       used += sizes[i]!;
       return column;
     }) as [Column, ...Column[]];
-    const text = Buffer.from(memory, used);
+    const text = Buffer.from(memory, used, this.length);
     this.scratch.copy(text, 0, 0, this.length);
     const laneSize = Math.max(1, Math.ceil(count / LANES));
+    const shift = shiftFor(filter);
     for (let first = 0, lane = 1; first < count; first += laneSize, lane <<= 1) {
       const end = starts[Math.min(first + laneSize, count)]!;
       for (let at = starts[first]!, trigram = 0, pair = 0; at < end; at++) {
         trigram = (trigram << 8) | text[at]!;
-        filter[slotOf(trigram)]! |= lane;
+        filter[hashOf(trigram) >>> shift]! |= lane;
         pair = ((pair << 6) | CLASSES[text[at]!]!) & 0xfff;
         pairs[pair >> 5]! |= 1 << pair;
       }
     }
     return { text, starts, filter, pairs, laneSize, columns: packed };
+  }
+
+  private allocate(bytes: number): Uint8Array<ArrayBuffer> {
+    if (this.slab.length < bytes) this.slab = new Uint8Array(Math.max(bytes, this.slabBytes));
+    const { slab } = this;
+    this.slab = slab.subarray(aligned(bytes));
+    return slab;
   }
 
   private begin(room: number): void {
@@ -157,7 +189,9 @@ export function scanBlock(
   const { starts, filter, pairs, laneSize } = block;
   for (const [word, low, high] of needles.pairs) if (!(pairs[word]! & low) && !(pairs[word + 1]! & high)) return;
   let lanes = -1;
-  for (let i = 0; i < needles.slots.length && lanes !== 0; i++) lanes &= filter[needles.slots[i]!]!;
+  const { hashes } = needles;
+  const shift = shiftFor(filter);
+  for (let i = 0; i < hashes.length && lanes !== 0; i++) lanes &= filter[hashes[i]! >>> shift]!;
   const count = starts.length - 1;
   let runStart = -1;
   let runEnd = -1;

@@ -1,22 +1,12 @@
 import { z } from "zod";
-import { byRecency, findChats } from "../conversation/resolve";
-import type { Scope } from "../conversation/scope";
+import { findChats } from "../conversation/resolve";
 import type { Chat } from "../messages/directory";
-import type { Activity } from "../messages/store";
 import { readCursor, writeCursor } from "./cursors";
 import { cursor, limit, shortText, tool } from "./tool";
 import { activeChatView, type ChatView, withinBudget } from "./views";
 
 const MAX_FOUND = 50;
 const everyChat = () => ({ read: "all readable" }) as const;
-const sorted = new WeakMap<Scope, { activity: Activity; chats: Chat[] }>();
-
-function readableByRecency(scope: Scope): Chat[] {
-  const activity = scope.store.activity();
-  if (sorted.get(scope)?.activity !== activity)
-    sorted.set(scope, { activity, chats: byRecency(scope, scope.readable.chats) });
-  return sorted.get(scope)!.chats;
-}
 
 export const chats = tool({
   name: "imessage_chats",
@@ -30,19 +20,21 @@ export const chats = tool({
   capability: "read",
   target: everyChat,
   run(input, _target, { access: { scope } }): { chats: ChatView[]; cursor?: string } {
-    const { lastAt, unread } = scope.store.activity();
+    const { recency } = scope.store;
+    const orderOf = (chat: Chat): bigint => BigInt(recency.lastAt(chat) ?? 0);
     const past = readCursor(input.cursor, "chats");
-    let found = input.query ? byRecency(scope, findChats(scope, input.query)) : readableByRecency(scope);
-    if (input.unread) found = found.filter(({ id }) => unread.has(id));
+    let found = input.query ? findChats(scope, input.query) : scope.readable.chats;
+    if (input.unread) found = found.filter(({ id }) => scope.store.unread().has(id));
+    found = recency.newestFirst(found, past ? found.length : input.limit);
     if (past) {
-      const place = found.findIndex(({ id, guid }) => guid === past.guid && BigInt(lastAt.get(id) ?? 0) === past.order);
-      found = place < 0 ? found.filter(({ id }) => (lastAt.get(id) ?? 0) < past.order) : found.slice(place + 1);
+      const place = found.findIndex((chat) => chat.guid === past.guid && orderOf(chat) === past.order);
+      found = place < 0 ? found.filter((chat) => orderOf(chat) < past.order) : found.slice(place + 1);
     }
     const page = withinBudget(found.slice(0, input.limit).map((chat) => activeChatView(scope, chat)));
     const last = page.length < found.length ? found[page.length - 1] : undefined;
     return {
       chats: page,
-      cursor: last && writeCursor({ kind: "chats", order: BigInt(lastAt.get(last.id) ?? 0), guid: last.guid }),
+      cursor: last && writeCursor({ kind: "chats", order: orderOf(last), guid: last.guid }),
     };
   },
 });
@@ -54,7 +46,9 @@ export const findChat = tool({
   capability: "read",
   target: everyChat,
   run({ participant }, _target, { access: { scope } }) {
-    const found = findChats(scope, participant);
+    const found = scope.store.recency
+      .newestFirst(findChats(scope, participant))
+      .sort((a, b) => Number(!a.address) - Number(!b.address));
     const page = withinBudget(found.slice(0, MAX_FOUND).map((chat) => activeChatView(scope, chat)));
     return {
       chats: page,

@@ -30,7 +30,7 @@ export function orderView(scope: Scope, { message, parts, instruction }: Order):
     .map((row) => row.text)
     .filter(Boolean)
     .join("\n");
-  return { ...messageView(scope, scope.transcript.fold({ ...message, text, attachments })), instruction };
+  return { ...messageView(scope, scope.transcript.fold([{ ...message, text, attachments }])[0]!), instruction };
 }
 
 export const receive = tool({
@@ -76,10 +76,9 @@ export const receive = tool({
         const plain = found.filter(
           ({ message }) => !orders.some((order) => [message.guid, message.twinGuid].includes(order.message.guid)),
         );
-        const views = plain.map(({ message, gate }) => ({
-          ...messageView(scope, scope.transcript.fold(message)),
-          gate,
-        }));
+        const views = scope.transcript
+          .fold(plain.map(({ message }) => message))
+          .map((bubble, n) => ({ ...messageView(scope, bubble), gate: plain[n]!.gate }));
         const instructed = orders.map((order) => orderView(scope, order));
         const page = withinBudget([...instructed, ...views]).slice(orders.length);
         deliveries.markDelivered(agent, plain.slice(0, page.length), call.id);

@@ -52,11 +52,9 @@ export const search = tool({
     const bubbles: Bubble[] = [];
     for (let wanted = input.limit + 1; bubbles.length <= input.limit; wanted = Math.min(2 * wanted, 5000)) {
       const hits: Hit[] = index.find(terms, filter, wanted);
-      for (const { rowId } of hits) {
-        const row = bubbles.length <= input.limit ? scope.store.byRowId(rowId).find(inScope) : undefined;
-        const bubble = row && matchesAll(searchableText(row), terms) ? scope.transcript.bubble(row) : undefined;
-        if (bubble) bubbles.push(bubble);
-      }
+      const live = Map.groupBy(scope.store.byRowId(...hits.map(({ rowId }) => rowId)), ({ rowId }) => rowId);
+      const rows = hits.flatMap(({ rowId }) => live.get(rowId)?.find(inScope) ?? []);
+      bubbles.push(...scope.transcript.bubbles(rows.filter((row) => matchesAll(searchableText(row), terms))));
       if (hits.length < wanted) break;
       filter.past = hits.at(-1);
     }

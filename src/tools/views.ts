@@ -67,12 +67,11 @@ export function chatView(scope: Scope, chat: Chat): ChatView {
 }
 
 export function activeChatView(scope: Scope, chat: Chat): ChatView {
-  const { lastAt, unread } = scope.store.activity();
-  const at = lastAt.get(chat.id);
+  const at = scope.store.recency.lastAt(chat);
   return {
     ...chatView(scope, chat),
     lastDate: at === undefined ? undefined : isoDate(at),
-    unread: unread.get(chat.id),
+    unread: scope.store.unread().get(chat.id),
   };
 }
 
@@ -105,7 +104,7 @@ export function messageView({ directory }: Scope, bubble: Bubble, within?: Chat)
     link: bubble.link,
     poll: poll?.options.map(({ id, text }) => ({
       option: text,
-      votes: (voters.get(id) ?? []).map((voter) => who(voter).name ?? who(voter).handle),
+      votes: (voters?.get(id) ?? []).map((voter) => who(voter).name ?? who(voter).handle),
     })),
     voice: bubble.voice || undefined,
     event: bubble.event || undefined,
