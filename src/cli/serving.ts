@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { DaemonClient, stopDaemon } from "../daemon/client";
 import { ImsgcError } from "../errors";
+import { stayInterpreted } from "../memory";
 import { pathsIn } from "../paths";
 import type { Handler } from "./command";
 import { isTerminal, print, say } from "./terminal";
@@ -8,6 +9,7 @@ import { isTerminal, print, say } from "./terminal";
 export const mcp: Handler = async (invocation) => {
   const { text, flag } = invocation;
   if (flag("http") || flag("port")) return (await import("./clients")).serveHttp(invocation);
+  stayInterpreted();
   if (flag("client")) await (await import("./clients")).checkStdioClient(text("client")!);
   if (isTerminal(0)) say("Speaking MCP on stdin and stdout. This is for an agent to start; see `imsgc mcp --help`.");
   // The doctor's round trip must not join as an agent, which could be given a command.

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { agentName, originOf } from "../conversation/agents";
 import type { Origin } from "../conversation/guard";
 import { invalidInput, problemOf } from "../errors";
+import { tidyAfterCall } from "../memory";
 import type { Rules } from "../policy/layers";
 import { callTool, toolsFor } from "../tools/registry";
 import type { Services } from "../tools/tool";
@@ -60,6 +61,7 @@ export class Session {
       this.send({ id, error: problemOf(error) });
     } finally {
       if (this.calls.get(id) === controller) this.calls.delete(id);
+      tidyAfterCall();
     }
   }
 

@@ -7,6 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import type { DaemonClient } from "../daemon/client";
 import { problemOf } from "../errors";
+import { tidyAfterCall } from "../memory";
 import { version } from "../version";
 
 const PROGRESS_EVERY_MS = 15_000;
@@ -75,6 +76,7 @@ export class McpFrontEnd {
         return toResult({ error: problem });
       } finally {
         clearInterval(heartbeat);
+        tidyAfterCall();
         setTimeout(() => this.callIds.get(mcpReq.id) === id && this.callIds.delete(mcpReq.id), CROSSING_MS).unref();
         // Over HTTP the signal also fires once the result is sent, which must not give its messages back.
         mcpReq.signal.removeEventListener("abort", cancel);

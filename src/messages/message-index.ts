@@ -1,3 +1,4 @@
+import { collectWhenQuiet } from "../memory";
 import { type Block, BlockBuilder, type Column, needlesFor, scanBlock } from "../search/block";
 import { SECOND } from "../time";
 import { epochMsSql } from "./apple-time";
@@ -12,7 +13,6 @@ const SWEEP_EVERY_MS = 20 * SECOND;
 const MAX_FILTER_WORDS = 1 << 14;
 const SLAB_BYTES = 4 << 20;
 const FEW_CHATS = 50;
-const LARGE_BUILD_BLOCKS = 100;
 const WORK_SLICE_MS = 8;
 const utf8 = new TextDecoder();
 
@@ -146,8 +146,7 @@ export class MessageIndex {
     const appended = this.blocks.size > 0 && backfills === this.backfills;
     await this.inSlices(this.blocksFrom(recent, appended ? this.anchor.rowId : 0));
     this.backfills = backfills;
-    // A first build leaves tens of megabytes of garbage, which an idle daemon would keep.
-    if (!recent.length && this.blocks.size > LARGE_BUILD_BLOCKS) setTimeout(() => Bun.gc(true));
+    if (!recent.length) collectWhenQuiet();
     this.anchor = last;
     this.revision = revision;
     this.sweepOlderBlocks();
