@@ -1,17 +1,6 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { tailOf } from "../file-tail";
 
 const TAIL_BYTES = 1 << 19;
-
-function tailOf(path: string): string {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const { size } = fstatSync(descriptor);
-    const tail = Buffer.allocUnsafe(Math.min(size, TAIL_BYTES));
-    return tail.toString("utf8", 0, readSync(descriptor, tail, 0, tail.length, size - tail.length));
-  } finally {
-    closeSync(descriptor);
-  }
-}
 
 function promptIn(line: string): { text: string; at: number } | undefined {
   if (!line.includes('"type":"user"') || line.includes('"tool_result"')) return undefined;
@@ -33,7 +22,7 @@ function promptIn(line: string): { text: string; at: number } | undefined {
  */
 export function lastPrompt(path: string): { task?: string; durationMs?: number } {
   try {
-    const lines = tailOf(path).split("\n");
+    const lines = tailOf(path, TAIL_BYTES).tail.toString().split("\n");
     const prompt = promptIn(lines.findLast(promptIn) ?? "");
     return { task: prompt?.text, durationMs: prompt && prompt.at <= Date.now() ? Date.now() - prompt.at : undefined };
   } catch {

@@ -2,6 +2,7 @@ import type { Database } from "bun:sqlite";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { ImsgcError, reasonOf } from "../errors";
+import { tailOf } from "../file-tail";
 import type { Paths } from "../paths";
 import { DAY, isoDate } from "../time";
 import {
@@ -122,14 +123,7 @@ export class AuditLog {
 
 /** A file's last whole lines, and how many bytes follow them. */
 function readTail(path: string): { lines: string[]; unfinished: number; size: number } {
-  const descriptor = fs.openSync(path, "r");
-  try {
-    const { size } = fs.fstatSync(descriptor);
-    const tail = Buffer.alloc(Math.min(size, TAIL_BYTES));
-    fs.readSync(descriptor, tail, 0, tail.length, size - tail.length);
-    const end = tail.lastIndexOf("\n") + 1;
-    return { lines: tail.toString("utf8", 0, end).split("\n").slice(0, -1), unfinished: tail.length - end, size };
-  } finally {
-    fs.closeSync(descriptor);
-  }
+  const { tail, size } = tailOf(path, TAIL_BYTES);
+  const end = tail.lastIndexOf("\n") + 1;
+  return { lines: tail.toString("utf8", 0, end).split("\n").slice(0, -1), unfinished: tail.length - end, size };
 }
