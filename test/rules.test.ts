@@ -237,6 +237,26 @@ test("a shell learns nothing of a hidden chat from `drafts` or `status`, and eac
   expect(looks.map(({ tool }) => tool)).toEqual(["drafts", "drafts", "status", "policy check"]);
 });
 
+test("naming someone in a project's file is no way to look up their address", async () => {
+  await using mac = new TestMac('chats.allow = ["me", "Maya Chen"]');
+  for (const [name, address] of [
+    ["Maya Chen", MAYA],
+    ["Tom Okafor", TOM],
+  ]) {
+    mac.addContact(name, [address]);
+    mac.messages.direct(address);
+  }
+  mac.configure('chats.allow = ["Maya Chen", "Tom Okafor", "Nobody"]', "shell");
+  expect(Object.fromEntries((await mac.json(["policy", "show"])).pins.map(({ name, chats }) => [name, chats]))).toEqual(
+    {
+      "maya chen": [`-;${MAYA}`],
+      "tom okafor": [],
+      nobody: [],
+    },
+  );
+  expect((await mac.auditLines()).at(-1).tool).toBe("policy show");
+});
+
 test("a draft is not sent once rejected, expired, forbidden or changed on disk", async () => {
   const rules = 'chats.allow = ["*"]\napproval.mode = "always"\ncontent.file_roots = ["~/code"]';
   await using mac = new TestMac(rules);

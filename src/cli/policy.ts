@@ -21,7 +21,7 @@ export const show: Handler = async (invocation) => {
   const { problem, paused, sealed, owner, rules, pins } = result;
   const pinned = pins.map(({ name, chats }) =>
     safeLine(
-      `"${name}" ${chats.length ? `means ${chats.map((key) => `any;${key}`).join(", ")}` : "allows nothing yet: no chat, or more than one, has that name"}`,
+      `"${name}" ${chats.length ? `means ${chats.map((key) => `any;${key}`).join(", ")}` : "allows nothing: no chat has that name, several do, or another rule hides it"}`,
     ),
   );
   const heading = `Owner: ${owner.join(", ") || "not set"}. ${sealed ? "Sealed" : "Not sealed"}.${paused ? " Paused." : ""} A request must pass every line.`;

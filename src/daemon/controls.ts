@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { needsApproval } from "../conversation/clearance";
 import { approveDraft, openDraft, rejectDraft } from "../conversation/drafts";
+import type { Access } from "../conversation/guard";
 import { bearersByName, pinnedChats } from "../conversation/pins";
 import { presence } from "../conversation/presence";
 import { ImsgcError, invalidInput, needsTerminal, problemOf } from "../errors";
@@ -34,6 +35,26 @@ function refuseUnderSeal(context: ControlContext, message: string, fix: string):
   const problem = { code: "sealed", rule: "seal", message, fix };
   context.conversation.guard.access(context.origin).record({}, problem);
   throw ImsgcError.from(problem);
+}
+
+/** Any project can name anyone, so what a name means is shown only where the rules let the caller see that chat. */
+function visiblePins(
+  { conversation }: ControlContext,
+  access: Access,
+  names: string[],
+): { name: string; chats: string[] }[] {
+  try {
+    if (names.length === 0) return [];
+    const { scope } = access;
+    access.record({ tool: "policy show" });
+    return names.map((name) => ({
+      name,
+      chats: pinnedChats(conversation.state, "allowed", name).filter((key) => scope.sees({ key })),
+    }));
+  } catch {
+    // With no chat.db or no audit, the rules themselves must still be shown.
+    return [];
+  }
 }
 
 const CONTROLS = {
@@ -76,22 +97,16 @@ const CONTROLS = {
   }),
 
   policy: control(nothing, (_, context) => {
-    const { conversation, origin } = context;
-    const { rules, halt, pause } = conversation.guard.access(origin);
+    const access = context.conversation.guard.access(context.origin);
+    const { rules, halt, pause } = access;
     const names = [...new Set(namesIn(rules.policy).granting)];
-    try {
-      // Names are pinned when the chats are first looked at.
-      if (names.length && !halt) conversation.guard.access(origin).scope;
-    } catch {
-      // With no chat.db, the names show as not pinned yet.
-    }
     return {
       problem: rules.fault ?? (pause ? undefined : halt),
       paused: pause ?? false,
       sealed: isSealed(context),
       owner: rules.settings.ownerHandles,
       rules: rules.fault ? [] : explain(rules.policy),
-      pins: names.map((name) => ({ name, chats: pinnedChats(conversation.state, "allowed", name) })),
+      pins: visiblePins(context, access, names),
     };
   }),
 
