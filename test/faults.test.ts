@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { soakCrashes } from "./soak/crashes";
 import { soakLoad } from "./soak/load";
 import { DAY, HOUR, MINUTE, TestMac, textsOf } from "./support";
@@ -36,6 +36,59 @@ test("a damaged state.db fails closed, and starting afresh replays no command", 
   expect([await orders(mac, agent), mac.sent(), (await mac.json(["audit"])).intact]).toEqual([[], [], true]);
   mac.text("!imsgc do new");
   expect(await orders(mac, agent)).toEqual(["new"]);
+});
+
+/** Runs the daemon's writes into a limit on file size, as a full disk would. */
+const limitFiles = (pid, bytes) =>
+  expect(Bun.spawnSync(["prlimit", `--pid=${pid}`, `--fsize=${bytes}:`]).exitCode).toBe(0);
+
+test.if(Bun.which("prlimit") !== null)(
+  "a disk that fills in mid-run fails closed, and nothing is lost or replayed",
+  async () => {
+    await using mac = new TestMac();
+    const [agent, leaving] = [await mac.startAgent("api"), await mac.startAgent("web")];
+    mac.text("!imsgc @api do before");
+    expect(await orders(mac, agent)).toEqual(["before"]);
+    const { pid } = await mac.json(["status"]);
+    // With the first limit the audit can still grow, and state.db cannot.
+    for (const bytes of [statSync(`${mac.paths.state}-wal`).size, 0]) {
+      limitFiles(pid, bytes);
+      mac.text(`!imsgc @api do at ${bytes ? "first" : "last"}`);
+      await leaving.client.close();
+      for (const [tool, args] of [["imessage_receive"], ["imessage_history"], ["imessage_send", { message: "hi" }]])
+        expect((await agent.call(tool, args)).error.fix).toMatch(/disk/);
+      mac.advance(3000);
+    }
+    expect(mac.sent()).toEqual([]);
+    limitFiles(pid, "unlimited");
+    expect([await orders(mac, agent), await orders(mac, agent)]).toEqual([["at first", "at last"], []]);
+    expect((await agent.call("imessage_send", { message: "hi" })).status).toBe("sent");
+    expect([(await mac.json(["status"])).pid, (await mac.json(["audit"])).intact]).toEqual([pid, true]);
+  },
+);
+
+test("a read-only state.db fails closed, and once it is writable again nothing is lost or replayed", async () => {
+  await using mac = new TestMac();
+  const agent = await mac.startAgent("api");
+  mac.text("!imsgc do before");
+  expect(await orders(mac, agent)).toEqual(["before"]);
+  await mac.run(["service", "stop"]);
+  // Root may write to any file, but SQLite itself will not write to one whose header asks for a later writer.
+  const setWriteVersion = (version) => {
+    const bytes = readFileSync(mac.paths.state);
+    writeFileSync(mac.paths.state, bytes.fill(version, 18, 19));
+  };
+  setWriteVersion(3);
+  mac.text("!imsgc do meanwhile");
+  const audit = readFileSync(mac.paths.audit, "utf8");
+  for (const [tool, args] of [["imessage_receive"], ["imessage_history"], ["imessage_send", { message: "hi" }]])
+    expect((await agent.call(tool, args)).error).toMatchObject({
+      code: "state_unavailable",
+      message: expect.stringContaining("state.db"),
+    });
+  expect([mac.sent(), readFileSync(mac.paths.audit, "utf8")]).toEqual([[], audit]);
+  setWriteVersion(2);
+  expect([await orders(mac, agent), await orders(mac, agent)]).toEqual([["meanwhile"], []]);
 });
 
 test("a clock that jumps, or a long sleep, replays nothing and loses nothing", async () => {

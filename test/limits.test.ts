@@ -1,7 +1,8 @@
+import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
 import { truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { config, DAY, HOUR, MAYA, OPEN_RULES, TestMac } from "./support";
+import { config, DAY, eventually, HOUR, MAYA, OPEN_RULES, OWNER, TestMac } from "./support";
 
 const repeat = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 
@@ -25,8 +26,6 @@ test("each limit on a call lets its edge pass and refuses one more", async () =>
     const [at, past] = [await agent.call(tool, args(edge)), await agent.call(tool, args(edge + 1))];
     expect([tool, edge, at.error, typeof past.error?.fix]).toEqual([tool, edge, undefined, "string"]);
   }
-  truncateSync(join(mac.folder("api"), file("huge")), (100 << 20) + 1);
-  expect((await agent.call("imessage_send", { files: ["huge.txt"] })).error.message).toContain("100 MB");
 });
 
 test("each limit on a config lets its edge pass and refuses one more", async () => {
@@ -65,4 +64,101 @@ test("only so many drafts and questions can wait", async () => {
   expect(await refusals(31, "imessage_ask", (n) => ({ question: `Question ${n}?`, waitMs: 0 }))).toEqual([
     "too_many_waiting",
   ]);
+});
+
+test("only so many messages can be queued or held, and one client can have only so many calls", async () => {
+  const quiet = 'schedule = { timezone = "UTC", quiet_hours = ["22:00-08:00"] }';
+  await using mac = new TestMac(`${OPEN_RULES}\n${quiet}`, { sendFault: "consent dialog" });
+  mac.setClock("23:00");
+  const agents = [await mac.startAgent("api"), await mac.startAgent("web")];
+  const codes = (results) => results.flatMap(({ error }) => error?.code ?? []);
+  const notices = [];
+  for (let n = 0; n < 501; n++)
+    notices.push(await agents[0].call("imessage_notify", { outcome: "done", task: `${n}` }));
+  expect([notices[499].status, codes(notices)]).toEqual(["held", ["too_many_waiting"]]);
+
+  const waits = repeat(65, () => agents[0].call("imessage_receive", { waitMs: HOUR }));
+  expect((await Promise.race(waits)).error.message).toContain("64 calls");
+  await mac.caughtUp();
+  mac.skip(HOUR);
+  expect(codes(await Promise.all(waits))).toHaveLength(1);
+
+  // The digest of the notices hangs in Messages, so all that follows it waits.
+  mac.setClock("09:00");
+  await eventually(async () => (await mac.json(["status"])).held === 0);
+  const results = [];
+  for (let n = 0; n < 101; n++)
+    agents[n % 2].call("imessage_send", { message: `${n}` }).then(
+      (result) => results.push(result),
+      () => {},
+    );
+  await eventually(() => results.length);
+  await mac.caughtUp();
+  expect(results).toMatchObject([{ error: { message: expect.stringContaining("100 messages") } }]);
+});
+
+test("a text is whole up to 50 KB, and a page ends before 40 KB with a cursor", async () => {
+  await using mac = new TestMac(OPEN_RULES);
+  const chat = mac.messages.direct(MAYA);
+  for (const size of [19_000, 19_000, 19_000, 50_000, 50_001])
+    mac.messages.write(chat, "x".repeat(size), { from: MAYA });
+  const agent = await mac.startAgent("api");
+  const pages = [];
+  for (let cursor = ""; pages.length === 0 || cursor; ) {
+    const page = await agent.call("imessage_history", { chat, cursor });
+    pages.push(page.messages.map(({ text, truncated }) => `${text.length}${truncated ? " cut" : ""}`));
+    cursor = page.cursor;
+  }
+  expect(pages).toEqual([["50000 cut"], ["50000"], ["19000", "19000"], ["19000"]]);
+});
+
+test("a hook's input may be 32 MB, a request 1 MB and a file 100 MB, and no more", async () => {
+  await using mac = new TestMac(`${OPEN_RULES}\ncontent.file_roots = ["~/code"]`);
+  for (const size of [(32 << 20) + 1, 32 << 20]) {
+    const event = JSON.stringify({ hook_event_name: "StopFailure", error: `size ${size}` });
+    expect((await mac.run(["hook", "claude"], { stdin: event.padEnd(size) })).status).toBe(0);
+  }
+  await mac.phoneGets(`size ${32 << 20}`);
+  expect([mac.texts().length, await Bun.file(mac.paths.hookLog).text()]).toEqual([1, expect.stringContaining("32 MB")]);
+
+  const agent = await mac.startAgent("api");
+  const refusal = async (size) => (await agent.call("imessage_send", { message: "x".repeat(size) })).error.code;
+  expect([await refusal((1 << 20) - 200), await refusal(1 << 20)]).toEqual(["invalid_input", "request_too_large"]);
+
+  const file = join(mac.folder("api"), "video.mov");
+  const sendFile = (size) => {
+    writeFileSync(file, "");
+    truncateSync(file, size);
+    return agent.call("imessage_send", { files: [file] });
+  };
+  expect((await sendFile(100 << 20)).status).toBe("sent");
+  expect((await sendFile((100 << 20) + 1)).error.message).toContain("100 MB");
+});
+
+test("the owner's file may cost 50,000, and no config lifts the built-in rates", async () => {
+  await using mac = new TestMac();
+  const listing = (count) =>
+    config(`content.deny_patterns = []\nchats.deny = ${JSON.stringify(repeat(count, () => "a"))}`);
+  const loads = async (count) => {
+    mac.configure(listing(count));
+    return (await mac.json(["policy", "show"])).problem?.code;
+  };
+  expect([await loads(50_000), await loads(50_001)]).toEqual([undefined, "config_invalid"]);
+
+  mac.configure(config("rate = { per_chat_per_minute = 9999, global_per_hour = 9999 }"));
+  const agent = await mac.startAgent("api");
+  using state = new Database(mac.paths.state);
+  state.run("PRAGMA busy_timeout = 5000");
+  const sendAfter = async (earlier, ago) => {
+    state.run("UPDATE outbox SET startedAt = NULL");
+    state.run(
+      `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
+       INSERT INTO outbox (kind, status, chat, chatGuid, digest, createdAt, startedAt) SELECT 'message', 'sent', ?2, '', '', ?3, ?3 FROM n`,
+      [earlier, `-;${OWNER}`, Date.now() - ago],
+    );
+    const { status, error } = await agent.call("imessage_send", { message: `after ${earlier}` });
+    return status ?? error.rule;
+  };
+  expect([await sendAfter(599, 0), await sendAfter(600, 0)]).toEqual(["sent", "rate.per_chat_per_minute"]);
+  expect([await sendAfter(3599, HOUR / 2), await sendAfter(3600, HOUR / 2)]).toEqual(["sent", "rate.global_per_hour"]);
 });

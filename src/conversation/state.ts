@@ -144,12 +144,19 @@ function open(path: string): Database {
     db.run(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON",
     );
+    // SQLite opens a file that it cannot write without a word, and the connection then stays read-only.
+    db.run(`PRAGMA user_version = ${version}`);
     for (let next = version; next < MIGRATIONS.length; next++) {
       db.transaction(() => db.run(`${MIGRATIONS[next]} PRAGMA user_version = ${next + 1}`))();
     }
     return db;
   } catch (error) {
     db.close();
+    if (codeOf(error).startsWith("SQLITE_READONLY")) {
+      throw new ImsgcError("state_unavailable", `${path} is read-only`, {
+        fix: `Run \`chmod u+w ${path}*\`, check that you own it, and try again.`,
+      });
+    }
     if (!/^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error))) throw error;
     throw new ImsgcError("state_damaged", `${path} is damaged`, {
       fix: "Move it aside and try again. Drafts, held notices and name pins are lost with it; no command is run again.",

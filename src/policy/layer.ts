@@ -59,7 +59,7 @@ class LayerParser {
       },
     };
     const written = this.section(root, [], context);
-    const policy = this.options.owner ? meet(written, this.defaults(written, context)) : written;
+    const policy = this.options.owner ? meet(written, this.defaults(written, { ...context, spend() {} })) : written;
     return { policy, settings, clients: this.clients, timezone: this.timezone(root, [], context), cost: this.cost };
   }
 
