@@ -185,10 +185,13 @@ export class Agents {
     return !agent.goneAt && (this.isWaiting(agent) || justPolled || agent.turnAt !== null || agent.worker === 1);
   }
 
-  prune(): void {
-    for (const { id } of this.state.all<Agent>("SELECT id FROM agents WHERE goneAt < ?", this.now() - DAY)) {
+  /** Returns the ids of the agents that it forgot. */
+  prune(): number[] {
+    const gone = this.state.all<Agent>("SELECT id FROM agents WHERE goneAt < ?", this.now() - DAY).map(({ id }) => id);
+    for (const id of gone) {
       this.state.run("DELETE FROM agents WHERE id = ?", id);
       this.listeners.delete(id);
     }
+    return gone;
   }
 }

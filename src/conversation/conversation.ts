@@ -123,7 +123,8 @@ export class Conversation {
         this.questions.expire();
         expireDrafts(this);
         releaseHeld(this, rejudge);
-        if (informed && !rules.fault) followUpInstructions(this);
+        // What could not be texted now must wait until it can.
+        if (informed && !access.despitePhonePause().halt) followUpInstructions(this);
       }
       if (Math.abs(now - this.last.pruned) > MINUTE) this.prune(rules, now);
       this.state.scrub();
@@ -158,7 +159,8 @@ export class Conversation {
 
   private prune({ settings, fault }: Rules, now: number): void {
     this.last.pruned = now;
-    for (const part of [this.agents, this.outbox, this.questions, this.instructions, this.inbox]) part.prune();
+    for (const agent of this.agents.prune()) for (const part of [this.turns, this.deliveries]) part.forget(agent);
+    for (const part of [this.outbox, this.questions, this.instructions, this.inbox]) part.prune();
     const retention = settings.raw["audit.retention_days"];
     if (retention && !fault) this.guard.audit.prune(retention);
   }

@@ -1,6 +1,7 @@
 import type { Chat } from "../messages/directory";
 import type { Message } from "../messages/message";
 import { DAY, MINUTE } from "../time";
+import type { Agent } from "./agents";
 import { FRESH_MS } from "./gates";
 import type { State } from "./state";
 
@@ -77,8 +78,13 @@ export class Instructions {
     this.state.run("UPDATE instructions SET status = 'waiting', call = NULL WHERE status = 'taken' AND call = ?", call);
   }
 
-  unanswered(agent: number): Instruction[] {
-    return this.where("agent = ? AND status = 'taken' AND NOT answered ORDER BY takenAt", agent);
+  /** Not those that an earlier process took, since this one cannot be answering them. */
+  unanswered({ id, returnedAt }: Agent): Instruction[] {
+    return this.where(
+      "agent = ? AND status = 'taken' AND NOT answered AND takenAt >= ? ORDER BY takenAt",
+      id,
+      returnedAt ?? 0,
+    );
   }
 
   markAnswered(answered: Instruction[]): void {

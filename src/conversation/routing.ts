@@ -10,6 +10,7 @@ import { explainGate, FRESH_MS, prefixesFor, screen } from "./gates";
 import type { Incoming } from "./inbox";
 import { EMPTY_WAIT_MS, GATHER_MS, type Instruction } from "./instructions";
 
+const QUOTED_LENGTH = 80;
 const EVERY_AGENT = "all";
 /** How far apart the rows of one message can be dated. */
 const SAME_MESSAGE_MS = 2 * SECOND;
@@ -109,12 +110,13 @@ function stop(
   targets: Agent[],
   chat: Chat,
 ): void {
-  for (const { id, worker, turnAt } of targets) {
+  for (const target of targets) {
+    const { id, worker, turnAt } = target;
     // A halted or interrupted agent reports no end of its turn.
     agents.update(id, { stopped: 1, turnAt: worker ? turnAt : null });
     for (const { guid } of instructions.where("status = 'waiting' AND agent = ?", id))
       instructions.update(guid, { status: "dropped" });
-    instructions.markAnswered(instructions.unanswered(id));
+    instructions.markAnswered(instructions.unanswered(target));
     for (const draft of outbox.withStatus("needs_approval"))
       if (draft.origin?.agent === id) courier.conclude(draft, "failed", STOPPED);
     for (const question of questions.where("status = 'open' AND agent = ?", id)) questions.close(question, "cancelled");
@@ -223,23 +225,29 @@ export function takeInstructions(conversation: Conversation, agent: Agent, call:
     guard
       .access(originOf(agent, "command"))
       .record({ chat: chatOf(conversation, instruction.chat)?.guid, result: "delivered" });
-    instructions.update(instruction.guid, { status: "taken", agent: agent.id, takenAt: now, call });
+    instructions.update(instruction.guid, { status: "taken", agent: agent.id, takenAt: now, call, answered: 0 });
     agents.update(agent.id, { stopped: 0 });
     orders.push(order);
   }
   return orders;
 }
 
-/** Changes an instruction and tells its chat in one step, so that a crash cannot do only one. */
+/**
+ * Changes an instruction and tells its chat in one step, so that a crash cannot do only one. While too many replies
+ * wait, it does neither, and is tried again.
+ */
 export function tell(
   conversation: Conversation,
   instruction: Instruction,
   changes: Partial<Instruction>,
   words: string,
 ): void {
+  const { state, store, post, instructions } = conversation;
   const chat = chatOf(conversation, instruction.chat);
-  conversation.state.transaction(() => {
-    conversation.instructions.update(instruction.guid, changes);
-    if (chat) conversation.post.say("reply", words, chat);
+  // Word of a command's end comes minutes later, when there may be several that it could mean.
+  const command = changes.told ? undefined : store.byGuid(instruction.guid).find(({ chatId }) => chatId)?.text;
+  const text = command ? `${words}\n> ${oneLine(command, QUOTED_LENGTH)}` : words;
+  state.transaction(() => {
+    if (!chat || post.say("reply", text, chat)) instructions.update(instruction.guid, changes);
   });
 }

@@ -60,6 +60,18 @@ interface Turn {
   commanded?: boolean;
 }
 
+/** What is known of an agent's turns beyond its row in state.db. It is never stored, since a task is the user's text. */
+interface TurnMemory {
+  current?: Turn;
+  /** A turn that ended with background work still running. */
+  suspended?: Turn & { turnAt: number };
+  /** These keep anything from being said twice when two hooks, or a hook and a channel, report one thing. */
+  lastEnd?: { id: string; at: number; spoke: boolean };
+  ending?: Promise<unknown>;
+  blocked?: boolean;
+  permissionAt?: number;
+}
+
 function isByTheModel({ kind, call, status }: Entry): boolean {
   return (
     (kind === "message" || kind === "notice") && status !== "failed" && call !== undefined && !call.endsWith(UNASKED)
@@ -67,33 +79,39 @@ function isByTheModel({ kind, call, status }: Entry): boolean {
 }
 
 export class Turns {
-  /** In memory only, since a task is the user's own text. */
-  private readonly current = new Map<number, Turn>();
-  /** Turns that ended with background work still running. */
-  private readonly suspended = new Map<number, Turn & { turnAt: number }>();
+  private readonly memories = new Map<number, TurnMemory>();
 
   constructor(private readonly conversation: Conversation) {}
 
+  of({ id }: Pick<Agent, "id">): TurnMemory {
+    if (!this.memories.has(id)) this.memories.set(id, {});
+    return this.memories.get(id)!;
+  }
+
+  forget(agent: number): void {
+    this.memories.delete(agent);
+  }
+
   taskOf(agent: Agent): string | undefined {
-    return agent.turnAt ? this.current.get(agent.id)?.task : undefined;
+    return agent.turnAt ? this.of(agent).current?.task : undefined;
   }
 
   begin(agent: Agent, task: string, command?: string): void {
     this.conversation.agents.update(agent.id, { turnAt: this.conversation.guard.now() });
-    this.current.set(agent.id, { task, command });
+    this.of(agent).current = { task, command };
   }
 
   /** Background work has woken the agent. What it says next may be about anything, so it is no command's answer. */
   wake(agent: Agent): void {
     const { turnAt, task, commanded } = agent.turnAt
-      ? { task: "", ...this.current.get(agent.id), turnAt: agent.turnAt }
-      : (this.suspended.get(agent.id) ?? { task: "", turnAt: this.conversation.guard.now() });
+      ? { task: "", ...this.of(agent).current, turnAt: agent.turnAt }
+      : (this.of(agent).suspended ?? { task: "", turnAt: this.conversation.guard.now() });
     this.conversation.agents.update(agent.id, { turnAt });
-    this.current.set(agent.id, { task, commanded });
+    this.of(agent).current = { task, commanded };
   }
 
   noteTool(agent: Agent): void {
-    const turn = this.current.get(agent.id);
+    const turn = this.of(agent).current;
     if (turn) turn.lastToolAt = this.conversation.guard.now();
   }
 
@@ -104,12 +122,12 @@ export class Turns {
     if (!agent || agent.turnAt || !isByTheModel(entry)) return;
     const answers = ({ chat, takenAt }: Instruction): boolean =>
       takenAt! <= entry.createdAt && guard.access().scope.isSameConversation(chat, entry.chat);
-    instructions.markAnswered(instructions.unanswered(agent.id).filter(answers));
+    instructions.markAnswered(instructions.unanswered(agent).filter(answers));
   }
 
   abandon(agent: Agent): void {
     this.conversation.agents.update(agent.id, { turnAt: null });
-    this.current.delete(agent.id);
+    this.of(agent).current = undefined;
     this.conversation.bell.ring();
   }
 
@@ -122,13 +140,13 @@ export class Turns {
   /** Answers the chat that commanded the turn, or else tells the owner if that is worth a buzz. Returns whether it did. */
   async end(ended: Agent, end: TurnEnd, call: Call): Promise<boolean> {
     const { agents, instructions, guard } = this.conversation;
-    if (!ended.turnAt && this.suspended.has(ended.id)) this.wake(ended);
+    if (!ended.turnAt && this.of(ended).suspended) this.wake(ended);
     const agent = agents.get(ended.id)!;
-    const turn = (agent.turnAt && this.current.get(agent.id)) || { task: "" };
+    const turn = (agent.turnAt && this.of(agent).current) || { task: "" };
     const durationMs = agent.turnAt ? guard.now() - agent.turnAt : end.durationMs;
     const task = (end.always && end.task) || turn.task || (end.task ?? "");
     const notice = { outcome: end.outcome, task, detail: end.answer, durationMs };
-    const taken = instructions.unanswered(agent.id);
+    const taken = instructions.unanswered(agent);
     const owed = taken.filter(
       ({ chat, takenAt }) =>
         agent.worker ||
@@ -140,10 +158,8 @@ export class Turns {
     if (speaks && owed.length) await this.answer(agent, owed, notice, call);
     else if (speaks) await notifyOwner(this.conversation, originOf(agent), notice, call);
     instructions.markAnswered(taken);
-    if (!end.busy) this.suspended.delete(agent.id);
-    else if (!this.suspended.has(agent.id)) {
-      this.suspended.set(agent.id, { task, commanded: taken.length > 0, turnAt: guard.now() - (durationMs ?? 0) });
-    }
+    if (!end.busy) this.of(agent).suspended = undefined;
+    else this.of(agent).suspended ??= { task, commanded: taken.length > 0, turnAt: guard.now() - (durationMs ?? 0) };
     this.abandon(agent);
     return speaks;
   }
@@ -180,7 +196,7 @@ export class Turns {
     const isTheirs =
       keys.length === 1 &&
       notice.outcome !== "failed" &&
-      owed.some(({ guid }) => guid === this.current.get(agent.id)?.command);
+      owed.some(({ guid }) => guid === this.of(agent).current?.command);
     let toOwner = elsewhere.length < keys.length || !isTheirs;
     for (const [index, key] of elsewhere.entries()) {
       const words = isTheirs

@@ -7,7 +7,7 @@ import { ImsgcError, invalidInput } from "../errors";
 import { HOUR, MINUTE } from "../time";
 import type { MessageView } from "../tools/views";
 import { type ControlContext, control } from "./control";
-import { hookEvent, onHook, permission, seenOf, turnEnd, viewOf } from "./hook-events";
+import { hookEvent, onHook, permission, turnEnd, viewOf } from "./hook-events";
 import { findHookedAgent } from "./kinship";
 
 function ownAgent({ conversation, origin }: ControlContext): Agent {
@@ -72,7 +72,7 @@ export const AGENT_CONTROLS = {
   "relay permission": control(permission, async ({ tool, action }, context) => {
     const { conversation, system, call } = context;
     const agent = ownAgent(context);
-    const hookAskedLately = conversation.guard.now() - (seenOf(agent).permissionAt ?? 0) < 10 * MINUTE;
+    const hookAskedLately = conversation.guard.now() - (conversation.turns.of(agent).permissionAt ?? 0) < 10 * MINUTE;
     return {
       decision: hookAskedLately ? undefined : await askPermission({ conversation, system, agent, call }, tool, action),
     };

@@ -49,22 +49,7 @@ export interface HookVerdict {
 
 type Ending = Extract<HookEvent, { type: "end" }>;
 
-interface Seen {
-  end?: { id: string; at: number; spoke: boolean };
-  ending?: Promise<unknown>;
-  blocked?: boolean;
-  permissionAt?: number;
-}
-
 const SAME_ENDING_MS = 5 * SECOND;
-
-/** So that nothing is said twice when two hooks, or a hook and a channel, report one thing. */
-const lastSeen = new Map<number, Seen>();
-
-export function seenOf({ id }: Pick<Agent, "id">): Seen {
-  if (!lastSeen.has(id)) lastSeen.set(id, {});
-  return lastSeen.get(id)!;
-}
 
 export function viewOf({ conversation }: ControlContext, agent: Agent, order: Order): MessageView {
   return orderView(conversation.guard.access(originOf(agent)).scope, order);
@@ -72,8 +57,9 @@ export function viewOf({ conversation }: ControlContext, agent: Agent, order: Or
 
 /** In the background, since asking macOS about the keyboard takes longer than a hook may. */
 function announceBlocked({ conversation, system, call }: ControlContext, agent: Agent, words: string): void {
-  if (seenOf(agent).blocked || agent.worker) return;
-  seenOf(agent).blocked = true;
+  const seen = conversation.turns.of(agent);
+  if (seen.blocked || agent.worker) return;
+  seen.blocked = true;
   const notice = { outcome: "input", task: conversation.turns.taskOf(agent) ?? "", detail: words } as const;
   isAtKeyboard(system)
     .then((here) => (here ? undefined : notifyOwner(conversation, originOf(agent), notice, call)))
@@ -82,7 +68,7 @@ function announceBlocked({ conversation, system, call }: ControlContext, agent: 
 
 /** Several hooks can report one ending, even side by side, and the later must not end the turn that the first began. */
 function onTurnEnd(context: ControlContext, { id }: Agent, event: Ending): Promise<HookVerdict> {
-  const seen = seenOf({ id });
+  const seen = context.conversation.turns.of({ id });
   const verdict = (seen.ending ?? Promise.resolve()).then(() => endTurn(context, id, event));
   seen.ending = verdict.catch(() => {});
   return verdict;
@@ -91,7 +77,7 @@ function onTurnEnd(context: ControlContext, { id }: Agent, event: Ending): Promi
 async function endTurn(context: ControlContext, id: number, event: Ending): Promise<HookVerdict> {
   const { conversation, call } = context;
   const { agents, turns, instructions, guard, bell } = conversation;
-  const seen = seenOf({ id });
+  const seen = turns.of({ id });
   conversation.giveBack(call.id);
   const canTake = event.canContinue && !guard.access(originOf(agents.get(id)!)).objection({ capability: "command" });
   const isGathering = ({ agent, readyAt }: Instruction): boolean =>
@@ -100,11 +86,13 @@ async function endTurn(context: ControlContext, id: number, event: Ending): Prom
     await bell.until(() => !instructions.undelivered().some(isGathering) || undefined, GATHER_MS + 50, call.signal);
   const agent = agents.get(id)!;
   const repeat =
-    seen.end?.id === event.id && (!agent.turnAt || guard.now() - seen.end.at < SAME_ENDING_MS) ? seen.end : undefined;
+    seen.lastEnd?.id === event.id && (!agent.turnAt || guard.now() - seen.lastEnd.at < SAME_ENDING_MS)
+      ? seen.lastEnd
+      : undefined;
   let refusal: unknown;
   try {
-    seen.end = repeat ?? { id: event.id, at: guard.now(), spoke: false };
-    if (!repeat) seen.end.spoke = await turns.end(agent, event, call);
+    seen.lastEnd = repeat ?? { id: event.id, at: guard.now(), spoke: false };
+    if (!repeat) seen.lastEnd.spoke = await turns.end(agent, event, call);
     else if (event.always && !repeat.spoke)
       await notifyOwner(conversation, originOf(agent), { task: "", ...event, detail: event.answer }, call);
   } catch (error) {
@@ -123,7 +111,7 @@ export async function onHook(context: ControlContext, agent: Agent, event: HookE
   const { agents, turns, instructions, guard } = conversation;
   const asker = { conversation, system, agent, call };
   if (event.type === "prompt" || event.type === "tool")
-    Object.assign(seenOf(agent), { blocked: false, end: undefined });
+    Object.assign(turns.of(agent), { blocked: false, lastEnd: undefined });
   // `imsgc work` reports its own turns.
   if (agent.worker && event.type !== "tool" && event.type !== "permission") return {};
   switch (event.type) {
@@ -142,7 +130,7 @@ export async function onHook(context: ControlContext, agent: Agent, event: HookE
       turns.noteTool(agent);
       return { answers: event.choices && (await askChoices(asker, event.choices)) };
     case "permission": {
-      seenOf(agent).permissionAt = guard.now();
+      turns.of(agent).permissionAt = guard.now();
       const before = conversation.outbox.lastId();
       const decision = await askPermission(asker, event.tool, event.action);
       // The phone has heard of this prompt already.
@@ -150,7 +138,7 @@ export async function onHook(context: ControlContext, agent: Agent, event: HookE
         conversation.outbox.where("id > ? AND (call = ? OR kind = 'prompt' AND startedAt)", before, call.id + UNASKED)
           .length
       )
-        seenOf(agent).blocked = true;
+        turns.of(agent).blocked = true;
       if (!decision && event.announce) announceBlocked(context, agent, `${event.tool} needs permission on the Mac.`);
       return { decision };
     }

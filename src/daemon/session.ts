@@ -88,9 +88,7 @@ export class Session {
   end(agentLeft: boolean): void {
     for (const controller of this.calls.values()) controller.abort();
     if (!agentLeft || !this.origin?.agent || this.origin.guest) return;
-    const { agents, deliveries } = this.services().conversation;
-    agents.leave(this.hello!.session);
-    deliveries.forget(this.origin.agent);
+    this.services().conversation.agents.leave(this.hello!.session);
   }
 
   private cancel(id: string): void {

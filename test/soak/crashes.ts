@@ -6,6 +6,9 @@ import { DaemonClient } from "../../src/daemon/client";
 import { eventually, HOUR, MAYA, MINUTE, TestMac } from "../support";
 
 const RULES = `chats.allow = ["*"]\napproval.mode = "always"\nrate = { per_chat_per_minute = 600, global_per_hour = 3600 }`;
+const REPORT = /\n> !imsgc @\w+ do (<\d+>)$/;
+const WAITING = `SELECT 1 FROM outbox WHERE status IN ('queued', 'sending', 'held', 'needs_approval')
+  UNION ALL SELECT 1 FROM instructions WHERE status IN ('asking', 'waiting')`;
 const NAMES = ["api", "web", "infra"];
 
 async function daemonPid(mac) {
@@ -81,14 +84,15 @@ export async function soakCrashes({ kills, seed }) {
   await eventually(async () => {
     mac.skip(HOUR / 4);
     await mac.caughtUp();
-    return rows("SELECT 1 FROM outbox WHERE status IN ('queued', 'sending', 'held', 'needs_approval')").length === 0;
+    return rows(WAITING).length === 0;
   }, "every accepted send has an outcome");
 
   const timesSent = (chat) =>
     Map.groupBy(
-      mac.texts(chat).flatMap((text) => /<\d+>/.exec(text)?.[0] ?? []),
+      mac.texts(chat).flatMap((text) => (REPORT.test(text) ? [] : (/<\d+>/.exec(text)?.[0] ?? []))),
       String,
     );
+  const reported = new Set(mac.texts().map((text) => REPORT.exec(text)?.[1]));
   const [toOwner, toMaya] = [timesSent(mac.me), timesSent(maya)];
   for (const [id, copies] of [...toOwner, ...toMaya]) assert.equal(copies.length, 1, `${id} was sent twice`);
   for (const id of toMaya.keys()) assert(toOwner.has(id), `${id} was sent with no prompt`);
@@ -101,12 +105,15 @@ export async function soakCrashes({ kills, seed }) {
   assert.equal(new Set(delivered).size, delivered.length, "a command ran twice");
   for (const one of delivered) assert([...commands.values()].includes(one), `${one} was never commanded`);
   // A command that reached no agent died with its client or ran out of time, and the owner must have been told.
-  const undelivered = [...commands.values()].filter((one) => !delivered.includes(one)).length;
-  const [{ reports }] = rows("SELECT count(*) AS reports FROM outbox WHERE kind = 'reply' AND status = 'unknown'");
-  const told = mac
-    .texts()
-    .filter((text) => /ended without answering|was dropped|Not run|Not delivered[: ](?!yet)/.test(text)).length;
-  assert(undelivered <= told + reports, `${undelivered} commands vanished, and only ${told} were reported`);
+  const undelivered = [...commands].filter(([, one]) => !delivered.includes(one));
+  const unquoted = undelivered.filter(([, one]) => !reported.has(one.split(" ")[1]));
+  // A report is a send like any other, so a kill can leave it `unknown`, and then only the Mac shows it.
+  const lostReports = rows("SELECT 1 FROM outbox WHERE kind = 'reply' AND status = 'unknown'").length;
+  assert(unquoted.length <= lostReports, `${unquoted.map(([, one]) => one)} vanished unreported`);
+  for (const [guid, one] of unquoted) {
+    const ended = rows(`SELECT 1 FROM instructions WHERE guid = '${guid}' AND (status = 'dropped' OR answered)`);
+    assert.equal(ended.length, 1, `${one} has no outcome`);
+  }
   const audit = await mac.json(["audit", "--limit", "0"]);
   assert(audit.intact, JSON.stringify(audit));
   const unknown = [...receipts.values()].filter(({ status }) => status === "unknown").length;
@@ -118,7 +125,8 @@ export async function soakCrashes({ kills, seed }) {
     answered,
     approved: toMaya.size,
     commands: commands.size,
-    undelivered,
+    undelivered: undelivered.length,
+    withReportLost: unquoted.length,
     auditLines: audit.entries,
   };
 }
