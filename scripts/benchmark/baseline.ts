@@ -1,11 +1,14 @@
 /** The obvious SQL and a full decode, in process: it pays for no socket, MCP, policy or audit. */
 import type { Database } from "bun:sqlite";
+import { toStamp } from "../../src/messages/apple-time";
 import { decodeAttributedBody } from "../../src/messages/typedstream";
 
 type Row = { guid: string; text: string | null; attributedBody: Uint8Array; file: string };
 
 const JOINED = `FROM message m JOIN chat_message_join j ON j.message_id = m.ROWID JOIN chat c ON c.ROWID = j.chat_id
   WHERE m.associated_message_type = 0`;
+const IN_CHAT = `AND ROWID IN (SELECT message_id FROM chat_message_join
+  WHERE chat_id = (SELECT ROWID FROM chat WHERE guid = ?))`;
 const textOf = (row: Row): string => row.text ?? decodeAttributedBody(row.attributedBody).text;
 
 export function baseline(db: Database) {
@@ -17,27 +20,29 @@ export function baseline(db: Database) {
         )
         .all()
         .map(({ guid }) => guid),
-    history: (chat: string): string[] =>
+    history: (chat: string, before = Number.POSITIVE_INFINITY): string[] =>
       db
-        .query<Row, [string]>(`SELECT m.* ${JOINED} AND c.guid = ? ORDER BY m.date DESC LIMIT 50`)
-        .all(chat)
+        .query<Row, [string, bigint]>(
+          `SELECT m.* ${JOINED} AND c.guid = ? AND +m.date < ? ORDER BY m.date DESC LIMIT 50`,
+        )
+        .all(chat, toStamp(before))
         .filter((row) => textOf(row) !== "")
         .map(({ guid }) => guid)
         .reverse(),
-    /** Stops at the twentieth match, so a common word is cheap for it. */
-    search(words: string[]): string[] {
+    /** Stops at the last match wanted, so a common word is cheap for it. */
+    search(words: string[], { chat = "", limit = 20 } = {}): string[] {
       const found: string[] = [];
-      using rows = db.prepare<Row, []>(
+      using rows = db.prepare<Row, string[]>(
         `SELECT guid, text, attributedBody, CASE WHEN cache_has_attachments THEN (SELECT transfer_name FROM attachment
            WHERE ROWID = (SELECT attachment_id FROM message_attachment_join WHERE message_id = m.ROWID)) ELSE '' END AS file
-         FROM message m WHERE associated_message_type = 0 ORDER BY date DESC`,
+         FROM message m WHERE associated_message_type = 0 ${chat && IN_CHAT} ORDER BY date DESC`,
       );
-      for (const row of rows.iterate()) {
+      for (const row of rows.iterate(...(chat ? [chat] : []))) {
         const text = `${textOf(row)} ${row.file}`
           .normalize("NFD")
           .replace(/[\u0300-\u036f]/g, "")
           .toLowerCase();
-        if (words.every((word) => text.includes(word)) && found.push(row.guid) === 20) break;
+        if (words.every((word) => text.includes(word)) && found.push(row.guid) === limit) break;
       }
       return found;
     },

@@ -1,5 +1,6 @@
-/** Arguments choose what to run: a suite, or a history as SIZE or SIZE:SHAPE. SEED repeats a run. */
+/** Arguments choose what to run: SUITE, SUITE:SIZE, or a history as SIZE or SIZE:SHAPE. SEED repeats a run. */
 import { join } from "node:path";
+import { benchCommands } from "./commands";
 import { SHAPES } from "./history";
 import { benchPhone } from "./phone";
 import { benchPolicy } from "./policy";
@@ -7,11 +8,14 @@ import { benchReading } from "./reading";
 
 const binary = join(import.meta.dir, "../../dist/imsgc");
 const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
-const script = (name: string) => async () =>
-  void (await Bun.$`${process.execPath} ${join(import.meta.dir, `${name}.ts`)}`);
-const SUITES: Record<string, (binary: string) => Promise<void>> = {
+const script = (name: string) => async (_: string, size?: string) =>
+  void (await Bun.$`${process.execPath} ${join(import.meta.dir, `${name}.ts`)} ${size ? [size] : []}`);
+const SUITES: Record<string, (binary: string, size?: string) => Promise<void>> = {
   policy: benchPolicy,
   phone: benchPhone,
+  commands: benchCommands,
+  routes: script("routes"),
+  setup: script("setup"),
   mail: script("mail"),
   bluebubbles: script("bluebubbles"),
 };
@@ -27,9 +31,10 @@ const HISTORIES = [
 const chosen = process.argv.slice(2);
 
 for (const part of chosen.length ? chosen : [...HISTORIES, ...Object.keys(SUITES)]) {
-  const [size, shape = "usual"] = part.split(":");
-  if (SUITES[part]) await SUITES[part](binary);
-  else if (Number(size) >= 10_000 && SHAPES[shape]) await benchReading(binary, Number(size), shape, seed);
+  const [name = "", detail] = part.split(":");
+  if (SUITES[name]) await SUITES[name](binary, detail);
+  else if (Number(name) >= 10_000 && SHAPES[detail ?? "usual"])
+    await benchReading(binary, Number(name), detail ?? "usual", seed);
   else
     throw new Error(
       `Give a suite (${Object.keys(SUITES)}), or a size from 10000 up with an optional shape (${Object.keys(SHAPES)})`,

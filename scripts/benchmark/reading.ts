@@ -1,14 +1,13 @@
 /** Reading through MCP and the CLI, served by the real daemon. */
 import { rmSync, writeFileSync } from "node:fs";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { OWNER, SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
+import { OWNER, type SimulatedAgent, SimulatedMac } from "../../src/demo/mac";
 import { decodeAttributedBody } from "../../src/messages/typedstream";
-import { DAY } from "../../src/time";
+import { DAY, within } from "../../src/time";
 import { baseline } from "./baseline";
 import { generate, type History, PLANTED, SHAPES } from "./history";
+import { httpAgent } from "./http-agent";
 import { figure, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
-import { imessageKit, nodeTypedstream } from "./peers";
+import { imessageKit, imessageKitOverMcp, nodeTypedstream } from "./peers";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const INITIALIZE = {
@@ -25,6 +24,7 @@ interface Bench extends History {
   cli(...args: string[]): string;
   plain: ReturnType<typeof baseline>;
   peer: Awaited<ReturnType<typeof imessageKit>>;
+  served: SimulatedAgent;
   /** On a large history, a search that the peer must scan for takes it many minutes. */
   isSmall: boolean;
   /** Times something that may take seconds. */
@@ -41,6 +41,7 @@ export async function benchReading(binary: string, size: number, shape: string, 
     ...history,
     mac,
     peer,
+    served: await imessageKitOverMcp(mac.paths.chatDb),
     isSmall: size <= 20_000,
     plain: baseline(mac.messages.db),
     cli: (...args) => Bun.spawnSync([binary, ...args], { env: mac.env, cwd: mac.folder("api") }).stdout.toString(),
@@ -60,6 +61,9 @@ export async function benchReading(binary: string, size: number, shape: string, 
   await searching(bench, agent);
   figure("Daemon's memory after those calls", memoryOf(pid));
   figure("MCP server's memory after those calls", memoryOf(agent.pid));
+  await Bun.sleep(3000);
+  figure("Daemon's memory 3 s later", memoryOf(pid));
+  figure("MCP server's memory 3 s later", memoryOf(agent.pid));
   await arriving(bench, agent);
   if (shape === "usual") await overheads(bench, agent, binary);
   if (shape === "usual") await overHttp(bench, binary);
@@ -92,7 +96,7 @@ async function coldStart({ mac, cli, isSmall, plain, peer, slowly, chats }: Benc
   return [agent, pid];
 }
 
-async function listing({ plain, peer, slowly, chats, words }: Bench, agent: SimulatedAgent): Promise<void> {
+async function listing({ plain, peer, served, slowly, chats, words }: Bench, agent: SimulatedAgent): Promise<void> {
   verify("chats", guids((await agent.call("imessage_chats")).chats), plain.chats());
   row(
     "`imessage_chats`, 20",
@@ -108,13 +112,25 @@ async function listing({ plain, peer, slowly, chats, words }: Bench, agent: Simu
     "`imessage_history`, 50",
     ours,
     await time(20, (run) => plain.history(chatFor(run)), 0),
-    await time(5, (run) => peer.history(chatFor(2 + 4 * run)), 0),
+    await time(40, (run) => peer.history(chatFor(run)), 20),
   );
-  const longAgo = (run: number): string => new Date(Date.now() - (1000 + 5 * run) * DAY).toISOString();
+  verify("the peer's history", (await served.call("history", { chat: chats[1] })).result.length > 0, true);
+  row(
+    "The same, with the peer behind MCP",
+    ours,
+    undefined,
+    await time(40, (run) => served.call("history", { chat: chatFor(run) }), 20),
+  );
+  const today = Date.now();
+  const longAgo = (run: number): string => new Date(today - (1000 + 5 * run) * DAY).toISOString();
+  const old = guids((await agent.call("imessage_history", { chat: chats[0], before: longAgo(3) })).messages);
+  verify("old history", old, plain.history(chats[0]!, Date.parse(longAgo(3))).slice(-old.length));
   row(
     "`imessage_history`, years back",
     await time(100, (run) => agent.call("imessage_history", { chat: chats[0], before: longAgo(run) })),
   );
+  const [found] = (await agent.call("imessage_find_chat", { participant: `${words[501]} ${words[901]}` })).chats;
+  verify("find", found.name, `${words[501]} ${words[901]}`);
   row(
     "`imessage_find_chat`",
     await time(100, (run) => agent.call("imessage_find_chat", { participant: words[500 + run] })),
@@ -151,26 +167,37 @@ async function searching(
     verify("planted", (await agent.call("imessage_search", { query: PLANTED[run % 3] })).messages.length, 12);
   row("`imessage_search`, 12 planted: accents, CJK, emoji", await time(99, planted));
   const common = (run: number): string => words[run % 50]!;
+  const verifyIn = async (what: string, searcher: SimulatedAgent, chat: string, args: object): Promise<void> => {
+    const { messages, cursor } = await searcher.call("imessage_search", { query: words[0], ...args });
+    verify(what, guids(messages), plain.search([words[0]!], { chat, limit: cursor ? messages.length : 20 }));
+  };
+  await verifyIn("one chat", agent, chats.at(-2)!, { chat: chats.at(-2) });
   row(
     "`imessage_search`, in one small chat",
     await time(100, (run) => agent.call("imessage_search", { query: common(run), chat: chats.at(-1 - (run % 20)) })),
   );
   let cursor: string | undefined;
-  row(
-    "`imessage_search`, pages 101 to 200",
-    await time(100, async () => ({ cursor } = await agent.call("imessage_search", { query: words[0], cursor }))),
-  );
+  const paged: string[] = [];
+  const pages = await time(100, async () => {
+    const page = await agent.call("imessage_search", { query: [...words[0]!][0], cursor });
+    paged.push(...guids(page.messages));
+    cursor = page.cursor;
+  });
+  const all = plain.search([[...words[0]!][0]!], { limit: paged.length });
+  verify("pages", paged.slice(0, all.length), all);
+  row("`imessage_search`, pages 101 to 200", pages);
   mac.configure(`chats.read = ["${chats.at(-1)}"]`, "narrow");
   const narrow = await mac.startAgent("narrow");
+  await verifyIn("narrow policy", narrow, chats.at(-1)!, {});
   row(
     "`imessage_search`, under a policy of one chat",
     await time(100, (run) => narrow.call("imessage_search", { query: common(run) })),
   );
 }
 
-async function arriving({ mac, peer, words }: Bench, agent: SimulatedAgent): Promise<void> {
+async function arriving({ mac, peer, served, words }: Bench, agent: SimulatedAgent): Promise<void> {
   const write = (text: string): string => mac.messages.write(mac.me, text, { from: OWNER, at: Date.now() });
-  const [latencies, searches, listings, theirs]: number[][] = [[], [], [], []];
+  const [latencies, searches, listings]: number[][] = [[], [], []];
   for (let run = 0; run < 40; run++) {
     const waiting = agent.call("imessage_receive", { waitMs: 5000 });
     await Bun.sleep(30 + (run % 7));
@@ -179,34 +206,34 @@ async function arriving({ mac, peer, words }: Bench, agent: SimulatedAgent): Pro
     searches!.push(await once(() => agent.call("imessage_search", { query: words[20_000 + run] })));
     listings!.push(await once(() => agent.call("imessage_chats")));
   }
+  /** A row that the peer never reports counts as 3 s. */
+  const timePeer = async (next: () => Promise<unknown>): Promise<Timing> => {
+    const samples: number[] = [];
+    for (let run = 0; run < 15; run++) {
+      const waiting = next();
+      await Bun.sleep(100);
+      write(`for the peer ${run}`);
+      samples.push(await once(() => within(3000, waiting)));
+    }
+    return summarize(samples);
+  };
+  await served.call("watch");
+  const overMcp = await timePeer(() => served.call("receive").catch(() => {}));
+  await served.client.close();
   let seen = Promise.withResolvers<void>();
   await peer.watch(() => seen.resolve());
-  for (let run = 0; run < 9; run++) {
-    await Bun.sleep(200);
+  const inProcess = await timePeer(() => {
     seen = Promise.withResolvers();
-    write(`for the peer ${run}`);
-    theirs!.push(await once(() => Promise.race([seen.promise, Bun.sleep(3000)])));
-  }
-  row("New row to a waiting agent", summarize(latencies!), undefined, summarize(theirs!));
+    return seen.promise;
+  });
+  row("New row to a waiting agent", summarize(latencies!), undefined, inProcess);
+  row("The same, with the peer behind MCP", summarize(latencies!), undefined, overMcp);
   row("`imessage_search` just after a new row", summarize(searches!));
   row("`imessage_chats` just after a new row", summarize(listings!));
 }
 
 async function overHttp({ mac, chats, words }: Bench, binary: string): Promise<void> {
-  const token = crypto.randomUUID();
-  mac.configure(
-    `chats.read = ["*"]\nowner.handles = ["${OWNER}"]\nclient.web = { transport = "http", token_env = "TOKEN" }`,
-  );
-  await using server = Bun.spawn([binary, "mcp", "--http", "--port", "0"], {
-    env: { ...mac.env, TOKEN: token },
-    stderr: "pipe",
-  });
-  const url = /http:\S+mcp/.exec(Buffer.from((await server.stderr.getReader().read()).value!).toString())![0];
-  const client = new Client({ name: "bench", version: "1" });
-  await client.connect(
-    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { authorization: `Bearer ${token}` } } }),
-  );
-  const agent = new SimulatedAgent(client, server.pid);
+  await using agent = await httpAgent(mac, binary, `chats.read = ["*"]\nowner.handles = ["${OWNER}"]`);
   verify("over HTTP", (await agent.call("imessage_search", { query: "zugzwang" })).messages.length, 12);
   row("`imessage_chats` over HTTP", await time(100, () => agent.call("imessage_chats")));
   row(
@@ -217,7 +244,16 @@ async function overHttp({ mac, chats, words }: Bench, binary: string): Promise<v
     "`imessage_search` over HTTP",
     await time(100, (run) => agent.call("imessage_search", { query: words[20_000 + run] })),
   );
-  await client.close();
+  for (const [tool, args] of [
+    ["imessage_find_chat", { participant: words[500] }],
+    ["imessage_receive", {}],
+    ["imessage_ping", {}],
+    ["imessage_policy", {}],
+    ["imessage_attachment", { guid: "at_0_PHOTO" }],
+  ] as const) {
+    verify(`${tool} over HTTP`, (await agent.call(tool, args)).error, undefined);
+    row(`\`${tool}\` over HTTP`, await time(20, () => agent.call(tool, args)));
+  }
 }
 
 async function overheads({ mac, cli, chats }: Bench, agent: SimulatedAgent, binary: string): Promise<void> {
@@ -253,7 +289,8 @@ async function overheads({ mac, cli, chats }: Bench, agent: SimulatedAgent, bina
   );
   figure("Tool list", `${JSON.stringify((await agent.client.listTools()).tools).length} bytes`);
   const { messages } = await agent.call("imessage_history", { chat: chats[0] });
-  const overhead =
-    Buffer.byteLength(JSON.stringify(messages.map((message: object) => ({ ...message, text: "" })))) / messages.length;
-  figure("Overhead of a history message, with names, tapbacks and files", `${Math.round(overhead)} bytes`);
+  const overhead = (without: object): string =>
+    `${Math.round(Buffer.byteLength(JSON.stringify(messages.map((one: object) => ({ ...one, ...without })))) / messages.length)} bytes`;
+  figure("A history message less its text", overhead({ text: "" }));
+  figure("Less its tapbacks and files too", overhead({ text: "", reactions: undefined, attachments: undefined }));
 }
