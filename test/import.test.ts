@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
-import { ConfigEditor } from "../src/cli/import-editor";
+import { folderLocator } from "../src/mail/locator";
+import { TomlEditor } from "../src/policy/toml-editor";
 import { MAIL_TOOLS, MailMac } from "./mail-support";
 import { config, OWNER, OWNER_EMAIL, TestMac } from "./support";
 
@@ -106,6 +107,37 @@ test.concurrent("a bridge's .env sets the server, the owner and a password that 
   expect(parse(configOf(mac)).owner.handles).toEqual([OWNER, "+12025550199"]);
 });
 
+test.concurrent("one server's password is never left for another to get", async () => {
+  await using mac = new TestMac("");
+  const passwordFile = join(mac.paths.folder, "bluebubbles.password");
+  const take = (env) => mac.run(["import", save(mac, ".env", env), "--yes"]);
+  await take("BLUEBUBBLES_URL=http://127.0.0.1:1\nBLUEBUBBLES_API_KEY=it's first # mine");
+  const before = configOf(mac);
+  expect((await take("BLUEBUBBLES_URL=http://127.0.0.1:2")).stderr).toContain("would get the old one's");
+  // Without a daemon, so that neither address is called.
+  writeFileSync(mac.paths.sealed, before, { mode: 0o600 });
+  expect((await take(ENV)).stderr).toContain("imsgc unseal");
+  expect([configOf(mac), readFileSync(passwordFile, "utf8")]).toEqual([before, "it's first"]);
+});
+
+test.concurrent("an import stops at its limits, and never leaves a config too large to be read", async () => {
+  await using mac = new TestMac(null);
+  const take = (content) => mac.run(["import", save(mac, "policy.json", content), "--yes"]);
+  const policy = (count, more) =>
+    JSON.stringify({ version: 1, clients: Array.from({ length: count }, (_, n) => stdioClient(`c${n}`, more)) });
+  const folders = Array.from({ length: 3000 }, (_, n) => folderLocator({ account: "A", path: [`Folder ${n}`] }));
+  expect((await take(policy(1, { mailScope: { folders } }))).stderr).toContain("would grow past 256 KB");
+  expect((await take(policy(101))).stderr).toContain("more than 100 clients");
+  expect((await take(policy(100).padEnd((256 << 10) + 1))).stderr).toContain("at most 256 KB");
+  expect(existsSync(mac.paths.config)).toBe(false);
+  mac.configure("");
+  const neighbour = `${mac.paths.config}.new`;
+  writeFileSync(neighbour, "mine");
+  expect((await take(policy(100).padEnd(256 << 10))).status).toBe(0);
+  expect(parse(configOf(mac)).client).toMatchObject({ default: { mode: "off" }, c99: { mode: "read" } });
+  expect(readFileSync(neighbour, "utf8")).toBe("mine");
+});
+
 test.concurrent("a file that cannot be imported is named with its fault, and changes nothing", async () => {
   const rules = 'mail.folders = ["Work/INBOX"]\nclient.taken.mail.folders = ["*/INBOX"]';
   await using mac = new TestMac(rules);
@@ -122,6 +154,10 @@ test.concurrent("a file that cannot be imported is named with its fault, and cha
     [`BLUEBUBBLES_API_KEY=${PASSWORD}`, "does not set BLUEBUBBLES_URL"],
     [ENV.replace("1234/", "1234/?password=w0rd"), "must be only a scheme, a host and a port"],
     [ENV.replace("+1 (202) 555-0199", "Maya"), "not an email, or a phone number"],
+    ...["pa#w0rd", "pa$w0rd", '"pa\\nw0rd"', "“w0rd”", '"w0rd'].map((written) => [
+      ENV.replace(/'.*'/, () => written),
+      "straight single quotes",
+    ]),
     [Buffer.from(ENV, "utf16le").toString(), "not UTF-8"],
   ];
   for (const [content, fault] of cases) {
@@ -139,11 +175,12 @@ test.each([
   ['mail = { folders = ["A"] } # a\n', 'mail = { folders = ["A", "B"], allow_bodies = true } # a\n'],
   [
     "[mail]\nallow_bodies = false # a\nfolders = [\n  'A' # b\n]\n",
-    "[mail]\nallow_bodies = true # a\nfolders = [\n  'A', \"B\" # b\n]\n",
+    "[mail]\nallow_bodies = true # a\nfolders = [\n  'A', # b\n  \"B\"\n]\n",
   ],
+  ['mail.folders = [ # a\n  "*", # b\n]\n', '# a\n# b\nmail.folders = ["A", "B"]\nmail.allow_bodies = true\n'],
   ['x = """\n[mail]\n"""\n', 'x = """\n[mail]\n"""\n\n[mail]\nfolders = ["A", "B"]\nallow_bodies = true\n'],
 ])("the editor changes only what it must in %j", (before, after) => {
-  const editor = new ConfigEditor(before);
+  const editor = new TomlEditor(before);
   editor.set(["mail", "folders"], ["A", "B"]);
   editor.set(["mail", "allow_bodies"], true);
   expect(editor.text).toBe(after);

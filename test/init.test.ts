@@ -5,8 +5,10 @@ import {
   existsSync,
   lstatSync,
   mkdirSync,
+  rmSync,
   statSync,
   symlinkSync,
+  truncateSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
@@ -177,7 +179,7 @@ test("a file that cannot be edited safely, or a change that is declined, is left
   await using mac = new SetupMac("", { launchd: "absent" });
   const files = {
     ".claude.json": '{\n"a": 1\n"b": 2}',
-    ".codex/config.toml": 'mcp_servers = { other = { command = "x" } }\n',
+    ".codex/config.toml": 'key = "sk-secret"\nkey = "sk-secret"\n',
     ".cursor/mcp.json": '{"mcpServers": []}',
     ".gemini/settings.json": "{}",
   };
@@ -186,7 +188,6 @@ test("a file that cannot be edited safely, or a change that is declined, is left
   const { status, output } = await mac.converse(
     ["init"],
     [
-      [/Codex's settings like this/, "y"],
       [/Cursor's settings like this/, "y"],
       [/Gemini CLI's settings like this/, "n"],
       [/Send one/, "n"],
@@ -195,12 +196,45 @@ test("a file that cannot be edited safely, or a change that is declined, is left
   expect(status).toBe(1);
   for (const words of [
     "~/.claude.json cannot be edited: line 3",
-    "laid out",
+    "line 2 is not valid TOML",
     "not UTF-8",
     "`mcpServers` is not an object",
   ])
     expect(output).toContain(words);
+  expect(output).not.toContain("sk-secret");
   for (const [name, text] of Object.entries(files)) expect(mac.read(name)).toBe(text);
+});
+
+test("a read-only file, a link to nothing and a file past the size limit are left as they are", async () => {
+  await using mac = new SetupMac("", { launchd: "absent" });
+  chmodSync(mac.write(".cursor/mcp.json", "{}"), 0o444);
+  const link = join(dirname(mac.write(".gemini/other", "")), "settings.json");
+  symlinkSync("/nowhere/settings.json", link);
+  truncateSync(mac.write(".codex/config.toml", ""), (64 << 20) + 1);
+  mac.write(DESKTOP, '{"mcpServers":{"imsgc":{}}}'.padEnd(64 << 20));
+  const { status, stdout } = await mac.run(["init", "--yes"]);
+  for (const words of ["mcp.json is read-only", "is a link to nothing", "at most 64 MB", "Desktop already has"])
+    expect(stdout).toContain(words);
+  expect([status, mac.read(".cursor/mcp.json"), lstatSync(link).isSymbolicLink()]).toEqual([1, "{}", true]);
+  rmSync(join(mac.paths.home, DESKTOP));
+  expect((await mac.run(["init", "--undo", "--yes"])).stdout).toEndWith("Then run `imsgc init --undo` again.\n");
+});
+
+test("a hook that the owner has changed keeps its client and its shell words, and is never doubled", async () => {
+  await using mac = new SetupMac("", { launchd: "absent" });
+  const settings = (program) => ({
+    Stop: [{ hooks: [{ command: program, args: ["hook", "claude", "--client", "work"] }] }],
+    PreToolUse: [{ hooks: [{ command: `${program} hook claude --client work` }] }],
+    Notification: [{ hooks: [{ command: "say hi; imsgc hook claude" }] }],
+    SessionEnd: [{ hooks: [{ command: "imsgc hook claude 2>>log && say bye" }] }],
+  });
+  mac.write(".claude/settings.json", JSON.stringify({ hooks: settings("/old/imsgc") }));
+  const hooks = () => JSON.parse(mac.read(".claude/settings.json")).hooks;
+  await mac.run(["init", "--yes"]);
+  expect(hooks()).toMatchObject(settings(BINARY));
+  await mac.run(["init", "--undo", "--yes"]);
+  const { Notification, SessionEnd } = settings();
+  expect(hooks()).toEqual({ Notification, SessionEnd });
 });
 
 test("with --yes and no grant, the config is written and the grant is left to do", async () => {
@@ -240,6 +274,25 @@ test("--bluebubbles keeps the password private and off the screen, and installs 
     0o600,
     false,
   ]);
+
+  const again = (address, stdin) => mac.run(["init", "--yes", "--url", address], { stdin });
+  expect((await again(url, "echo next\necho last\n")).stderr).toContain("not one line");
+  expect((await again(url.replace("127.0.0.1", "localhost"), "another")).stdout).toContain("Put this in the config");
+  expect(mac.read(".imessage-connector/bluebubbles.password")).toBe("hunter2\n");
+});
+
+test("a config with no owner is not called set up, and one written during the questions is kept", async () => {
+  await using mac = new SetupMac(null, { launchd: "absent" });
+  const theirs = 'mode = "interactive"';
+  const { output } = await mac.converse(
+    ["init", "--owner", OWNER],
+    [
+      [/Choose/, () => mac.configure(theirs)],
+      [/.*/, "1"],
+    ],
+  );
+  expect([output, mac.read(".imessage-connector/config.toml")]).toEqual([expect.stringContaining("meanwhile"), theirs]);
+  expect((await mac.run(["init", "--yes"])).stdout).toContain("Add your number to `handles`");
 });
 
 test("bad options are refused before anything is changed", async () => {

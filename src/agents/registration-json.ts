@@ -10,15 +10,6 @@ import {
 
 export type KeyPath = (string | number)[];
 
-/** Reading and editing, for one kind of file. Each throws a SyntaxError on text that it cannot handle. */
-export interface Format {
-  empty: string;
-  parse(text: string): unknown;
-  /** An index of -1 appends. */
-  set(text: string, path: KeyPath, value: unknown): string;
-  remove(text: string, path: KeyPath): string;
-}
-
 function treeOf(text: string): Node {
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true });
@@ -29,6 +20,19 @@ function treeOf(text: string): Node {
 }
 
 const endOf = (node: Node): number => node.offset + node.length;
+
+export function parseJson(text: string): unknown {
+  try {
+    // Claude Code's file runs to megabytes, and has no comments.
+    if (text.trimStart().startsWith("{")) return JSON.parse(text);
+  } catch {}
+  return getNodeValue(treeOf(text));
+}
+
+/** With no value, removes. An index of -1 appends. Throws a SyntaxError on text that it cannot handle. */
+export function editJson(text: string, path: KeyPath, value: unknown): string {
+  return value === undefined ? remove(text, path) : set(text, path, value);
+}
 
 function set(text: string, path: KeyPath, value: unknown): string {
   const root = treeOf(text);
@@ -45,27 +49,34 @@ function set(text: string, path: KeyPath, value: unknown): string {
   const entry = `\n${wanted === "object" ? `${JSON.stringify(key)}: ` : ""}${JSON.stringify(value, null, step)}`;
   const indented = entry.replaceAll("\n", lineAt(path.length));
   const last = parent.children?.at(-1);
-  const at = last ? endOf(last) : parent.offset + 1;
-  const added = last ? `,${indented}` : indented + (parent.length === 2 ? lineAt(above.length) : "");
-  return text.slice(0, at) + added + text.slice(at);
+  if (!last) {
+    const closing = parent.length === 2 ? lineAt(above.length) : "";
+    return text.slice(0, parent.offset + 1) + indented + closing + text.slice(parent.offset + 1);
+  }
+  // A comment on the last entry's line stays with that entry.
+  const [remark = "", comma] = /^[ \t]*(,?)[ \t]*\/\/[^\r\n]*/.exec(text.slice(endOf(last))) ?? [];
+  const added = comma ? `${remark}${indented},` : `,${remark}${indented}`;
+  return text.slice(0, endOf(last)) + added + text.slice(endOf(last) + remark.length);
 }
 
-/** A container that is left empty goes too. */
+/** A container goes too if that leaves nothing in it, not even a comment. */
 function remove(text: string, path: KeyPath): string {
   const value = findNodeAtLocation(treeOf(text), path)!;
   const node = value.parent!.type === "property" ? value.parent! : value;
   const parent = node.parent!;
-  const siblings = parent.children!;
-  if (siblings.length === 1 && path.length > 1) return remove(text, path.slice(0, -1));
-  const previous = siblings[siblings.indexOf(node) - 1];
-  const comma = commaAfter(text, previous ?? node);
-  const opening = previous ? comma! : parent.offset;
-  // The space before it goes too, unless that would join what follows to a comment.
-  const from = text.slice(opening + 1, node.offset).trim() ? node.offset : opening + 1;
-  const cut = (whole: string, start: number, end: number): string => whole.slice(0, start) + whole.slice(end);
-  if (previous) return cut(cut(text, from, endOf(node)), comma!, comma! + 1);
-  const rest = cut(comma === undefined ? text : cut(text, comma, comma + 1), from, endOf(node));
-  return rest.replace(/^\{\s+\}/, "{}");
+  const around = text.slice(parent.offset + 1, node.offset) + text.slice(endOf(node), endOf(parent) - 1);
+  if (/^[\s,]*$/.test(around)) {
+    if (path.length > 1) return remove(text, path.slice(0, -1));
+    return `${text.slice(0, parent.offset)}{}${text.slice(endOf(parent))}`;
+  }
+  const previous = parent.children![parent.children!.indexOf(node) - 1];
+  const comma = commaAfter(text, node) ?? (previous && commaAfter(text, previous));
+  // The space before it goes too if its line ends there. Otherwise that could join what follows to a comment.
+  const endsLine = /^,?[ \t]*\r?\n/.test(text.slice(endOf(node)));
+  const above = text.slice(0, node.offset).trimEnd().length;
+  const from = endsLine || above - 1 === comma ? above : node.offset;
+  const cuts = [[from, endOf(node)], ...(comma === undefined ? [] : [[comma, comma + 1]])];
+  return cuts.sort(([a], [b]) => b! - a!).reduce((rest, [start, end]) => rest.slice(0, start) + rest.slice(end), text);
 }
 
 function commaAfter(text: string, node: Node): number | undefined {
@@ -74,5 +85,3 @@ function commaAfter(text: string, node: Node): number | undefined {
   scanner.scan();
   return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
 }
-
-export const json: Format = { empty: "{}\n", parse: (text) => getNodeValue(treeOf(text)), set, remove };

@@ -15,7 +15,7 @@ export interface AgentApp {
 
 const SHARED_EVENTS = ["UserPromptSubmit", "PreToolUse", "PermissionRequest", "Stop", "SessionEnd"];
 
-function shellWord(text: string): string {
+export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 

@@ -1,5 +1,4 @@
 /** The checks of the agents' side: their files, their hooks' complaints, and the server that they start. */
-import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { at, contentOf, ourHooks } from "../agents/registration";
@@ -87,8 +86,7 @@ function agentCheck({ id, name, servers, hooks }: AgentApp, needsHooks: boolean)
 }
 
 /** A hook may not disturb its agent, so this log is the only place where its troubles show. */
-export async function hookCheck({ folder }: Paths, system: System): Promise<Check> {
-  const path = join(folder, "hooks.log");
+export async function hookCheck({ hookLog: path }: Paths, system: System): Promise<Check> {
   const tail = (await Bun.file(path).exists()) ? await Bun.file(path).slice(-LOG_TAIL_BYTES).text() : "";
   const recent = tail.split("\n").flatMap((line) => {
     try {

@@ -1,8 +1,8 @@
 /** The checks of imsgc's own files and of this Mac. They work with no daemon. */
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Verdict } from "../audit/verify";
 import type { Check } from "../checks";
+import { passwordPath } from "../daemon/backend-settings";
 import { hasService, ownCommand } from "../daemon/client";
 import { ImsgcError, type Problem } from "../errors";
 import { hasLaunchd, launchAgent } from "../macos/launchd";
@@ -55,7 +55,7 @@ function configFailure({ message, fix, layer = "" }: Problem, inOwnersFile: bool
 function sealCheck(sealed: boolean, paths: Paths): Check {
   if (!sealed)
     return { id: "seal", status: "skip", detail: "Not sealed. `imsgc seal` stops agents widening the policy" };
-  if (!existsSync(join(paths.folder, "bluebubbles.password")))
+  if (!existsSync(passwordPath(paths)))
     return { id: "seal", status: "ok", detail: "The sealed policy matches its lock" };
   return {
     id: "seal",

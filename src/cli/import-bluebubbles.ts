@@ -4,10 +4,13 @@ import { parseAddress } from "../addresses";
 import { invalidInput } from "../errors";
 import { BadValue } from "../policy/field";
 import { resolveSettings, type Settings } from "../policy/settings";
+import type { TomlEditor } from "../policy/toml-editor";
 import type { Imported } from "./import";
-import type { ConfigEditor } from "./import-editor";
 
 const SET_BY_HAND = "That line goes under [bluebubbles] in ~/.imessage-connector/config.toml, and only you add it.";
+const PASSWORD_LINE = /^[ \t]*(?:export[ \t]+)?BLUEBUBBLES_API_KEY[ \t]*[=:](.*)/gm;
+/** The values that a shell and the dotenv libraries all read alike, each with any comment after it. */
+const UNAMBIGUOUS = /^\s*(?:'[^']*'\s*|"[^"$\\]*"\s*|[^\s#$\\'"`“‘][^#$\\]*)?(?:(?<=\s)#.*)?$/;
 
 /** Judged as the config would judge it, because a URL that it refuses would turn everything off. */
 function serverUrl(text: string, file: string, { raw }: Settings): string {
@@ -28,14 +31,20 @@ function serverUrl(text: string, file: string, { raw }: Settings): string {
   return url.origin;
 }
 
-export function importBridgeEnv(text: string, file: string, config: ConfigEditor, settings: Settings): Imported {
+export function importBridgeEnv(text: string, file: string, config: TomlEditor, settings: Settings): Imported {
   const { BLUEBUBBLES_URL: address, BLUEBUBBLES_API_KEY: password, BLUEBUBBLES_SELF_HANDLE: self } = parseEnv(text);
   if (!address) {
     const fix = "imsgc imports an icloud-mcp policy.json, or a BlueBubbles bridge's .env.";
     throw invalidInput(`${file} is not JSON, and does not set BLUEBUBBLES_URL`, fix);
   }
   const url = serverUrl(address, file, settings);
-  const notes: string[] = [];
+  if (![...text.matchAll(PASSWORD_LINE)].every(([, written]) => UNAMBIGUOUS.test(written!))) {
+    const message = `BLUEBUBBLES_API_KEY in ${file} has a #, $, backslash or quote that programs read differently`;
+    throw invalidInput(message, "Write the password itself between straight single quotes.");
+  }
+  const notes = config.text
+    ? []
+    : ["With this file imsgc is on: agents may read and write your own chat, and no other."];
   if (self) {
     const handle = parseAddress(self, settings.region);
     if (!handle || !/^\+|@/.test(handle)) {
@@ -54,5 +63,9 @@ export function importBridgeEnv(text: string, file: string, config: ConfigEditor
   config.set(["bluebubbles", "url"], url);
   if (!password)
     notes.push("The file has no password. Put this server's in ~/.imessage-connector/bluebubbles.password.");
-  return { notes, password: password || undefined, next: "Check the connection with `imsgc doctor`." };
+  return {
+    notes,
+    server: { url, password: password?.trim() || undefined },
+    next: "Check the connection with `imsgc doctor`.",
+  };
 }

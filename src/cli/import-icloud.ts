@@ -5,8 +5,8 @@ import { type ImsgcError, invalidInput } from "../errors";
 import { ALL_ACCOUNTS } from "../mail/folders";
 import { folderLocator, parseFolderLocator } from "../mail/locator";
 import type { Table } from "../policy/toml-document";
+import type { TomlEditor } from "../policy/toml-editor";
 import type { Imported } from "./import";
-import type { ConfigEditor } from "./import-editor";
 
 const DEFAULT = "default";
 const MAX_CLIENTS = 100;
@@ -31,7 +31,7 @@ const clientSchema = z
     path: ["bearerTokenEnv"],
     error: "is needed for http, and not allowed for stdio",
   });
-const policySchema = z.strictObject({ version: z.literal(1), clients: z.array(clientSchema).min(1).max(MAX_CLIENTS) });
+const policySchema = z.strictObject({ version: z.literal(1), clients: z.array(clientSchema).min(1) });
 
 type Client = z.infer<typeof clientSchema>;
 
@@ -47,6 +47,8 @@ function readClients(text: string, file: string): Client[] {
   const { data, error } = policySchema.safeParse(json);
   if (error)
     throw invalid(`\`${z.core.toDotPath(error.issues[0]!.path) || "the top level"}\`: ${error.issues[0]!.message}`);
+  if (data.clients.length > MAX_CLIENTS)
+    throw invalidInput(`${file} has more than ${MAX_CLIENTS} clients`, "Import them from several files.");
   const repeated = data.clients.find(({ id }, n) => data.clients.findIndex((other) => other.id === id) !== n);
   if (repeated) throw invalid(`two clients are called ${repeated.id}`);
   // Here that name means every caller that gives none.
@@ -63,7 +65,7 @@ function sectionFor({ transport, bearerTokenEnv, tools, mailScope, allowBodies }
 }
 
 /** A section can only narrow, so the top level grows to hold the new clients, and the others keep what it was. */
-function widenTopLevel(config: ConfigEditor, wanted: { folders: string[]; allow_bodies: boolean }[]): void {
+function widenTopLevel(config: TomlEditor, wanted: { folders: string[]; allow_bodies: boolean }[]): void {
   const others = [...new Set([DEFAULT, ...Object.keys(config.get("client") ?? {})])];
   const had = (config.get("mail", "folders") ?? []) as string[];
   const added = had.includes("*") ? [] : wanted.flatMap(({ folders }) => folders).filter((one) => !had.includes(one));
@@ -84,7 +86,8 @@ function widenTopLevel(config: ConfigEditor, wanted: { folders: string[]; allow_
   }
 }
 
-export function importIcloudPolicy(text: string, file: string, config: ConfigEditor, isNew: boolean): Imported {
+export function importIcloudPolicy(text: string, file: string, config: TomlEditor): Imported {
+  const isNew = config.text === "";
   const clients = readClients(text, file);
   const sections = new Map(clients.map((client) => [client.id, sectionFor(client)]));
   for (const [id, section] of sections) {
@@ -102,14 +105,11 @@ export function importIcloudPolicy(text: string, file: string, config: ConfigEdi
     fresh.map(([, { mail }]) => mail),
   );
   if (isNew) config.set(["client", DEFAULT, "mode"], "off");
-  for (const [id, { mail, ...keys }] of fresh) {
-    for (const [key, value] of Object.entries(keys)) config.set(["client", id, key], value);
-    for (const [key, value] of Object.entries(mail)) config.set(["client", id, "mail", key], value, ["client", id]);
-  }
+  for (const [id, section] of fresh) config.set(["client", id], section);
   return { notes: notesFor(clients, config, isNew), next: launchCommands(clients) };
 }
 
-function notesFor(clients: Client[], config: ConfigEditor, isNew: boolean): string[] {
+function notesFor(clients: Client[], config: TomlEditor, isNew: boolean): string[] {
   const { mode, tools, transport } = config.get() as Table;
   const scopes = clients.flatMap(({ mailScope }) => (mailScope === "*" ? [] : mailScope.folders));
   return [

@@ -1,33 +1,26 @@
-import {
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { passwordPath } from "../daemon/backend-settings";
 import { codeOf, ImsgcError, invalidInput } from "../errors";
-import { realSystem } from "../macos/system";
 import { abbreviateHome, expandHome, pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { TomlDocument } from "../policy/toml-document";
+import { changedLines, TomlEditor } from "../policy/toml-editor";
 import { decodeText, readTrusted } from "../policy/trusted-file";
+import { checkReplaceable, replaceFile } from "../replace-file";
 import type { Handler } from "./command";
 import { importBridgeEnv } from "./import-bluebubbles";
-import { ConfigEditor, changedLines } from "./import-editor";
 import { importIcloudPolicy } from "./import-icloud";
+import { systemFor } from "./seal";
 import { confirm, isTerminal, paint, print, safe, say } from "./terminal";
 
+/** For the file that is read, and for the config, which is refused whole if it grows past this. */
 const MAX_BYTES = 256 << 10;
 
 /** What an importer leaves to do, besides the changes that it made in the editor. */
 export interface Imported {
   /** What the owner should know before agreeing. */
   notes: string[];
-  password?: string;
+  server?: { url: string; password?: string };
   next: string;
 }
 
@@ -47,12 +40,20 @@ function readSource(path: string): string {
   }
 }
 
-/** Whole or not at all, and through a link, as a dotfiles repository makes. */
-function replace(path: string, text: string): void {
-  const target = existsSync(path) ? realpathSync(path) : path;
-  rmSync(`${target}.new`, { force: true });
-  writeFileSync(`${target}.new`, text, { mode: 0o600, flag: "wx", flush: true });
-  renameSync(`${target}.new`, target);
+/** The daemon sends the stored password to whichever server is in force, so the two may change only together. */
+function checkPairing({ url, password }: NonNullable<Imported["server"]>, stored: string, layers: Layers): void {
+  const { fault, settings } = layers.rulesFor();
+  const current = settings.raw["bluebubbles.url"];
+  const moves = current ? new URL(current).origin !== url : fault?.code === "lockdown";
+  if (!moves || password === stored) return;
+  if (!password && stored) {
+    const fix = "Add BLUEBUBBLES_API_KEY to it, or remove ~/.imessage-connector/bluebubbles.password.";
+    throw invalidInput("The file names a new server and no password, so that server would get the old one's", fix);
+  }
+  if (password && layers.hasSeal()) {
+    const fix = "Run `imsgc unseal`, import, and seal again.";
+    throw invalidInput("The sealed policy may name another server, which would get this one's password", fix);
+  }
 }
 
 export const importFile: Handler = async ({ words, flag }) => {
@@ -60,45 +61,51 @@ export const importFile: Handler = async ({ words, flag }) => {
   const source = expandHome(words[0]!, paths.home);
   const text = readSource(source);
   const name = abbreviateHome(paths.config, paths.home);
-  const readConfig = (): string | undefined =>
-    existsSync(paths.config) ? decodeText(readTrusted(paths.config, name, [process.getuid!(), 0]), name) : undefined;
-  const check = (toml: string) => new Layers(paths, realSystem).parseAsOwner(new TomlDocument(name, toml));
+  const readConfig = (): string =>
+    existsSync(paths.config) ? decodeText(readTrusted(paths.config, name, [process.getuid!(), 0]), name) : "";
+  const layers = new Layers(paths, await systemFor(paths));
+  const check = (toml: string) => layers.parseAsOwner(new TomlDocument(name, toml));
 
   const before = readConfig();
-  const { settings } = check(before ?? "");
-  const config = new ConfigEditor(before ?? "");
+  const { settings } = check(before);
+  const config = new TomlEditor(before);
   const isJson = source.endsWith(".json") || text.trimStart().startsWith("{");
-  const { notes, password, next } = isJson
-    ? importIcloudPolicy(text, source, config, before === undefined)
+  const { notes, server, next } = isJson
+    ? importIcloudPolicy(text, source, config)
     : importBridgeEnv(text, source, config, settings);
+  if (Buffer.byteLength(config.text) > MAX_BYTES)
+    throw invalidInput(`${name} would grow past 256 KB`, "Import fewer clients or folders.");
   check(config.text);
 
   const passwordFile = passwordPath(paths);
-  const oldPassword = password && existsSync(passwordFile) ? readFileSync(passwordFile, "utf8").trim() : undefined;
-  const changes = changedLines(before ?? "", config.text);
+  const stored = server && existsSync(passwordFile) ? readFileSync(passwordFile, "utf8").trim() : "";
+  if (server) checkPairing(server, stored, layers);
+  const password = server?.password === stored ? undefined : server?.password;
+  const changes = changedLines(before, config.text);
   if (changes.length) {
     const coloured = changes
       .map(safe)
       .map((line) => paint(line[0] === "+" ? "green" : line[0] === "-" ? "red" : "dim", line));
-    print(`${before === undefined ? "New file" : "Changes to"} ${name}:\n\n${coloured.join("\n")}\n`);
+    print(`${before ? "Changes to" : "New file"} ${name}:\n\n${coloured.join("\n")}\n`);
   }
-  if (password !== oldPassword) {
+  if (password) {
     const where = abbreviateHome(passwordFile, paths.home);
-    notes.unshift(`The password ${oldPassword ? "replaces the one in" : "goes to"} ${where}, which only you can read.`);
+    notes.unshift(`The password ${stored ? "replaces the one in" : "goes to"} ${where}, which only you can read.`);
   }
-  if (existsSync(paths.sealed))
-    notes.push("The policy is sealed, so this applies only after `imsgc seal` is run again.");
-  for (const note of notes) print(safe(note));
-  if (changes.length === 0 && password === oldPassword) return void print(`${name} already has all of this.\n${next}`);
+  if (changes.length && layers.hasSeal())
+    notes.push("The policy is sealed, so these changes apply only after `imsgc seal` is run again.");
+  if (notes.length) print(safe(notes.join("\n")));
+  if (changes.length === 0 && !password) return void print(`${name} already has all of this.\n${next}`);
 
-  if (!flag("yes") && !(isTerminal(0) && isTerminal(1) && confirm("Apply this?"))) {
-    say(`Nothing has changed.${isTerminal(0) && isTerminal(1) ? "" : " Add --yes to apply this."}`);
+  const asks = isTerminal(0) && isTerminal(1);
+  if (!flag("yes") && !(asks && confirm("Apply this?"))) {
+    say(`Nothing has changed.${asks ? "" : " Add --yes to apply this."}`);
     return 1;
   }
   if (readConfig() !== before)
     throw invalidInput(`${name} was edited meanwhile, and is left as it is`, "Import again.");
-  mkdirSync(paths.folder, { recursive: true, mode: 0o700 });
-  if (password) replace(passwordFile, password);
-  if (changes.length) replace(paths.config, config.text);
+  if (password) checkReplaceable(passwordFile);
+  if (changes.length) replaceFile(paths.config, config.text, 0o600);
+  if (password) replaceFile(passwordFile, password, 0o600);
   return void print(`\nImported. ${next}`);
 };

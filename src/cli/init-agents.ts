@@ -3,7 +3,7 @@ import { type AgentApp, agentsIn, lastingPath } from "../agents/registration-tar
 import { ownCommand } from "../daemon/client";
 import type { Paths } from "../paths";
 import { type Guide, withTilde } from "./init-prompts";
-import { paint, print, safeLine } from "./terminal";
+import { paint, print, safe, safeLine } from "./terminal";
 
 /** One line for each value, since the same hook goes under several events. */
 function describe(edits: Edit[]): string[] {
@@ -11,11 +11,8 @@ function describe(edits: Edit[]): string[] {
     const { path } = same[0]!;
     const keys = safeLine(same.map((edit) => edit.path.slice(0, 2).join(".")).join(", "));
     if (value === undefined) return paint("red", `  - ${path[0] === "hooks" ? "imsgc's entry in " : ""}${keys}`);
-    const isNew = path.length === 2 || path.at(-1) === -1;
-    return paint(
-      "green",
-      `  ${isNew ? "+" : "~"} ${keys}${path.at(-1) === "command" ? ".command" : ""}\n      ${value}`,
-    );
+    const isUpdate = path.at(-1) === "command";
+    return paint("green", `  ${isUpdate ? `~ the command of ${keys}` : `+ ${keys}`}\n      ${safe(value)}`);
   });
 }
 

@@ -1,12 +1,13 @@
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { passwordPath } from "../daemon/backend-settings";
 import { DaemonClient, hasService } from "../daemon/client";
 import { ImsgcError, invalidInput } from "../errors";
 import { realSystem } from "../macos/system";
-import { type Paths, pathsIn } from "../paths";
+import { pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { permits } from "../policy/policy";
 import { TomlDocument } from "../policy/toml-document";
+import { replaceFile } from "../replace-file";
 import type { Handler, Invocation } from "./command";
 import { registerAgents, unregisterAgents } from "./init-agents";
 import { blueBubblesTables, mailConfig, messagesConfig, READING, type Reading } from "./init-config";
@@ -48,7 +49,8 @@ export const init: Handler = async (invocation) => {
   }
   if (guide.left.length) {
     guide.step("Left to do");
-    print(`${guide.left.map((what) => `- ${what}`).join("\n")}\nThen run \`imsgc init\` again.`);
+    for (const what of guide.left) print(`- ${what}`);
+    print(`Then run \`imsgc init${invocation.flag("undo") ? " --undo" : ""}\` again.`);
   }
   return guide.failed ? 1 : 0;
 };
@@ -91,7 +93,10 @@ async function setUp(setup: mac.Setup, wishes: Wishes): Promise<void> {
   const known = layers.rulesFor();
   if (!isNew && known.fault) throw ImsgcError.from(known.fault);
   const remote = wishes.blueBubbles || known.settings.raw["backend.read"] === "bluebubbles";
-  const mailOnly = wishes.mailOnly || (!isNew && known.settings.ownerHandles.length === 0);
+  const allows = (capability: "mail" | "notify"): boolean =>
+    permits(layers.rulesFor().policy, { now: system.now(), capability });
+  const ownerless = !isNew && known.settings.ownerHandles.length === 0;
+  const mailOnly = wishes.mailOnly || ownerless;
 
   let readable = remote;
   if (!remote) {
@@ -103,20 +108,23 @@ async function setUp(setup: mac.Setup, wishes: Wishes): Promise<void> {
   if (isNew) {
     const text = mailOnly ? mailConfig(askFolders(guide, wishes)) : await askMessages(setup, wishes, canPair, url);
     layers.parseAsOwner(new TomlDocument("the new config", text));
-    writePrivate(paths, paths.config, text);
+    if (existsSync(paths.config))
+      throw invalidInput("A config was written meanwhile, and is left as it is", "Run `imsgc init` again.");
+    replaceFile(paths.config, text);
     guide.done(`Wrote ${withTilde(paths.config)}. Its comments say how to allow more.`);
   } else {
     guide.step("Config");
     guide.done(`${withTilde(paths.config)} already exists, and is left as it is.`);
     const missing = wishes.owners?.filter((owner) => !known.settings.ownerHandles.includes(owner)) ?? [];
-    if (missing.length) guide.leave(addOwner(missing.join('", "')));
+    if (missing.length) guide.leave(addOwner(`"${missing.join('", "')}"`));
+    else if (ownerless && !wishes.mailOnly && !allows("mail") && allows("notify")) guide.leave(addOwner("your number"));
     if (wishes.reading || wishes.folders) print("--read and --folder shape only a new config. Edit this one instead.");
     if (url && url !== known.settings.raw["bluebubbles.url"])
       guide.leave(`Put this in the config:\n${blueBubblesTables(url).trimEnd()}`);
   }
 
-  const { policy, settings } = layers.rulesFor();
-  const texts = !mailOnly && permits(policy, { now: system.now(), capability: "notify" });
+  const { settings } = layers.rulesFor();
+  const texts = !mailOnly && allows("notify");
   const scripted = texts && settings.raw["backend.send"]?.includes("applescript") !== false;
   if (scripted && readable) await guide.attempt(() => mac.raiseAutomation(setup));
   if (texts && readable && !guide.left.length) {
@@ -125,7 +133,7 @@ async function setUp(setup: mac.Setup, wishes: Wishes): Promise<void> {
       guide.step("Your phone");
       print("Messages has no chat with the owner in your config.");
       const address = await mac.pair(setup);
-      if (!settings.ownerHandles.includes(address)) guide.leave(addOwner(address));
+      if (!settings.ownerHandles.includes(address)) guide.leave(addOwner(`"${address}"`));
     } else if (!defaultChat && problem) guide.leave(`${problem.message}. ${problem.fix}`);
   }
   const canText = texts && readable && !guide.left.length;
@@ -139,8 +147,8 @@ interface Ping {
   problem?: ImsgcError["problem"];
 }
 
-function addOwner(address: string): string {
-  return `Add "${address}" to \`handles\` under [owner] in the config.`;
+function addOwner(what: string): string {
+  return `Add ${what} to \`handles\` under [owner] in the config.`;
 }
 
 async function askMessages(setup: mac.Setup, wishes: Wishes, canPair: boolean, url?: string): Promise<string> {
@@ -171,17 +179,15 @@ function askFolders(guide: Guide, { folders }: Wishes): string[] {
 async function askServer({ guide, paths }: mac.Setup, wishes: Wishes, knownUrl?: string): Promise<string> {
   guide.step("BlueBubbles");
   const url = wishes.url ?? guide.ask("The server's address:", knownUrl ?? USUAL_SERVER, serverUrl, URL_HINT);
-  const file = join(paths.folder, "bluebubbles.password");
+  // The daemon would send this server's password to the one that the config still names.
+  if (knownUrl && new URL(knownUrl).origin !== new URL(url).origin) return url;
+  const file = passwordPath(paths);
   const question = existsSync(file) ? "Its password (Return keeps the one stored):" : "Its password:";
   const typed = guide.asks ? guide.secret(question) : isTerminal(0) ? "" : await Bun.stdin.text();
-  if (typed.trim()) writePrivate(paths, file, `${typed.trim()}\n`);
+  if (/[\p{Cc}\ufffd]/u.test(typed.trim()))
+    throw invalidInput("The password is not one line of UTF-8 text", "Give the password, and nothing else.");
+  if (typed.trim()) replaceFile(file, `${typed.trim()}\n`, 0o600);
   if (existsSync(file)) guide.done(`The password is in ${withTilde(file)}.`);
   else guide.leave(`Put the server's password in ${withTilde(file)}, and \`chmod 600\` it.`);
   return url;
-}
-
-function writePrivate({ folder }: Paths, file: string, text: string): void {
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  rmSync(file, { force: true });
-  writeFileSync(file, text, { mode: 0o600, flag: "wx" });
 }
