@@ -133,6 +133,39 @@ test.concurrent("a 2025 client that hangs up in mid-wait loses no message", asyn
   expect(await (await receive(3)).text()).toContain("kept");
 });
 
+test.concurrent("a client has 64 sessions, calls and subscriptions, and each call needs its own id", async () => {
+  await using mac = new MailMac(CLIENTS);
+  const longest = "t".repeat(4096);
+  await using server = await serve(mac, { WEB_TOKEN: `${TOKENS.WEB_TOKEN}\r`, BOT_TOKEN: longest });
+  const open = async () => ({ "mcp-session-id": (await server.post(INITIALIZE)).headers.get("mcp-session-id") });
+  const ping = (id) => ({ jsonrpc: "2.0", id, method: "ping" });
+  const statusOf = async (body, session) => (await server.post(body, session)).status;
+  expect(await statusOf(INITIALIZE, { authorization: `Bearer ${longest}` })).toBe(200);
+  const [session, oldest] = [await open(), await open()];
+  for (let n = 2; n < 64; n++) await open();
+  expect(await statusOf(ping(1), session)).toBe(200);
+  await open();
+  expect([await statusOf(ping(1), oldest), await statusOf(ping(1), session)]).toEqual([404, 200]);
+  const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
+  expect([await statusOf(many(101, ping), session), await statusOf(many(100, ping), session)]).toEqual([400, 200]);
+
+  const call = (id, name, args) => ({ jsonrpc: "2.0", id, method: "tools/call", params: { name, arguments: args } });
+  const wait = (id) => call(id, "imessage_receive", { waitMs: 20_000 });
+  const probe = async () => (await server.post(call("probe", "imessage_ping", {}), session)).text();
+  await probe();
+  const waits = [await server.post(many(63, wait), session)];
+  expect(await probe()).toContain("chatCount");
+  expect(await statusOf(wait(0), session)).toBe(409);
+  waits.push(await server.post(wait(63), session));
+  expect(await probe()).toContain("64 calls are already running");
+  await Promise.all(waits.map(({ body }) => body.cancel()));
+
+  const { client } = await server.connect(longest, ERAS[1]);
+  const listen = () => client.listen({ toolsListChanged: true });
+  await Promise.all(many(64, listen));
+  await expect(listen()).rejects.toThrow(/limit/i);
+});
+
 test.concurrent("strangers, web pages, other clients' sessions and bad requests are refused", async () => {
   await using mac = new MailMac(CLIENTS);
   await using server = await serve(mac);
@@ -178,7 +211,8 @@ test.concurrent("strangers, web pages, other clients' sessions and bad requests 
     );
     return answer.promise.finally(() => socket.end());
   };
-  expect(await announce(2 << 20)).toStartWith("HTTP/1.1 413");
+  expect((await post(JSON.stringify(ping).padEnd(1 << 20), session)).status).toBe(200);
+  expect(await announce((1 << 20) + 1)).toStartWith("HTTP/1.1 413");
   expect(await announce(100)).toStartWith("HTTP/1.1 408");
   expect((await mac.run(["mcp", "--http", "--port", url.port], { env: TOKENS })).stderr).toContain("is in use");
 });
@@ -199,6 +233,7 @@ test.concurrent("a server with a wrong identity or token does not start, and sho
   );
   expect(await refusal(["--http"], { ...TOKENS, BOT_TOKEN: TOKENS.WEB_TOKEN })).toContain("same token");
   expect(await refusal(["--http"], { ...TOKENS, BOT_TOKEN: "a 0123456789" })).toContain("has a space");
+  expect(await refusal(["--http"], { ...TOKENS, BOT_TOKEN: "t".repeat(4097) })).toContain("over 4,096");
   const local = await mac.startAgent("api", ["--client", "local"]);
   expect((await local.call("imessage_send", { message: "hi" })).error.rule).toBe("mode");
 

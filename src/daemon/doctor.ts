@@ -4,7 +4,7 @@ import { ownersChat } from "../conversation/resolve";
 import { problemOf } from "../errors";
 import { startedByLaunchd } from "../macos/service-paths";
 import { ALL_TIME } from "../messages/transcript";
-import { SECOND } from "../time";
+import { SECOND, within } from "../time";
 import { routeChecks } from "../tools/route-checks";
 import type { Services } from "../tools/tool";
 import { plural } from "../units";
@@ -41,16 +41,12 @@ export async function daemonChecks(context: ControlContext) {
 }
 
 async function bounded(id: string, run: () => Promise<Check[]>): Promise<Check[]> {
-  const late = Promise.withResolvers<Check[]>();
   const stuck: Check = { id, status: "fail", detail: "The check got no answer", fix: "Run `imsgc service restart`." };
-  const timer = setTimeout(late.resolve, PART_TIMEOUT_MS, [stuck]);
   try {
-    return await Promise.race([run(), late.promise]);
+    return (await within(PART_TIMEOUT_MS, run())) ?? [stuck];
   } catch (error) {
     const { message, fix } = problemOf(error);
     return [{ id, status: "fail", detail: message, fix }];
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -22,8 +22,8 @@ export function refusal(status: number, message: string, headers?: Record<string
 /** A connection of the 2025 era, which begins with `initialize`. */
 class LegacySession {
   readonly transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => crypto.randomUUID() });
-  /** Each with whether it has its stream to itself. */
-  private readonly unanswered = new Map<RequestId, boolean>();
+  /** Each with all the ids that came with it, and so share its stream. */
+  private readonly unanswered = new Map<RequestId, RequestId[]>();
 
   constructor(
     private readonly frontEnd: McpFrontEnd,
@@ -36,20 +36,26 @@ class LegacySession {
     };
   }
 
-  handle(request: Request, parsedBody: unknown): Promise<Response> {
-    for (const { id, method, params } of [parsedBody].flat().map(Object)) {
-      if (method === "notifications/cancelled") this.cancel(params?.requestId);
-      if (method !== "tools/call") continue;
-      this.unanswered.set(id, !Array.isArray(parsedBody));
-      // A result cannot be fetched again, so a wait whose stream has closed would take a message and lose it.
-      request.signal.addEventListener("abort", () => this.unanswered.has(id) && this.cancel(id));
-    }
-    return this.transport.handleRequest(request, { parsedBody });
+  async handle(request: Request, parsedBody: unknown): Promise<Response> {
+    const messages = [parsedBody].flat().map(Object);
+    const ids: RequestId[] = messages.filter((one) => "method" in one && "id" in one).map(({ id }) => id);
+    // An answer is routed by its id, so one of the two would be lost, with any messages in it.
+    if (new Set(ids).size < ids.length || ids.some((id) => this.unanswered.has(id)))
+      return refusal(409, "A request with this id is still running. Give each request its own.");
+    for (const id of ids) this.unanswered.set(id, ids);
+    for (const { method, params } of messages) if (method === "notifications/cancelled") this.cancel(params?.requestId);
+    // A result cannot be fetched again, so a wait whose stream has closed would take a message and lose it.
+    request.signal.addEventListener("abort", () => {
+      for (const id of ids) if (this.unanswered.get(id) === ids) this.cancel(id);
+    });
+    const response = await this.transport.handleRequest(request, { parsedBody });
+    if (!response.ok) for (const id of ids) this.unanswered.delete(id);
+    return response;
   }
 
   private cancel(id: RequestId): void {
     // A cancelled call gets no answer, so nothing else would end its stream.
-    if (this.unanswered.get(id)) this.transport.closeSSEStream(id);
+    if (this.unanswered.get(id)?.length === 1) this.transport.closeSSEStream(id);
     this.unanswered.delete(id);
     this.frontEnd.noteCancelled(id);
   }

@@ -46,12 +46,13 @@ export class Tokens {
       const fix = 'Give the name of an environment variable in capitals, like token_env = "IMSGC_TOKEN".';
       throw cannotStart(`[client.${id}] needs \`token_env\`, the name of the variable that holds its token`, fix);
     }
-    const token = environment[variable] ?? "";
+    // `$(cat FILE)` keeps a carriage return, and a header cannot.
+    const token = environment[variable]?.trim() ?? "";
     const fix = `Make one with: export ${variable}=$(openssl rand -hex 32)`;
     if (!token) throw cannotStart(`${variable}, the token of client ${id}, is not set`, fix);
     if (token.length > MAX_TOKEN_LENGTH || !TOKEN.test(token)) {
       throw cannotStart(
-        `${variable} is too long for a token, or has a space or other character that none can hold`,
+        `${variable} is over 4,096 characters, or has a space or other character that no token can`,
         fix,
       );
     }

@@ -1,14 +1,13 @@
 import { hostHeaderValidationResponse, originValidationResponse } from "@modelcontextprotocol/server";
 import { MAX_REQUEST_BYTES } from "../daemon/protocol";
 import { codeOf, ImsgcError } from "../errors";
-import { SECOND } from "../time";
+import { SECOND, within } from "../time";
 import { Endpoint, refusal } from "./http-endpoint";
 import type { Tokens } from "./http-tokens";
 
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost"];
 const BODY_MS = 3 * SECOND;
 const IDLE_SECONDS = 10;
-const CLOSE = { Connection: "close" };
 
 /** Serves both protocol eras on loopback, and returns the address. */
 export function serveOverHttp(tokens: Tokens, port: number): string {
@@ -19,7 +18,7 @@ export function serveOverHttp(tokens: Tokens, port: number): string {
     const foreign =
       hostHeaderValidationResponse(request, LOOPBACK_NAMES) ?? originValidationResponse(request, LOOPBACK_NAMES);
     if (foreign) return foreign;
-    if (new URL(request.url).pathname !== "/mcp") return refusal(404, "Not found. The server is at /mcp.");
+    if (URL.parse(request.url)?.pathname !== "/mcp") return refusal(404, "Not found. The server is at /mcp.");
     const client = tokens.clientOf(request.headers.get("authorization"));
     if (client === undefined) return refusal(401, "Unauthorized", { "WWW-Authenticate": "Bearer" });
     const endpoint = endpoints.get(client)!;
@@ -53,8 +52,9 @@ export function serveOverHttp(tokens: Tokens, port: number): string {
 }
 
 async function readJson(request: Request): Promise<unknown> {
-  const late = Promise.withResolvers<Response>();
-  const timer = setTimeout(() => late.resolve(refusal(408, "The request took over 3 s to arrive", CLOSE)), BODY_MS);
-  const body = request.json().catch(() => refusal(400, "Parse error: the body is not JSON"));
-  return Promise.race([body, late.promise]).finally(() => clearTimeout(timer));
+  const body = await within(
+    BODY_MS,
+    request.json().catch(() => refusal(400, "Parse error: the body is not JSON")),
+  );
+  return body === undefined ? refusal(408, "The request took over 3 s to arrive", { Connection: "close" }) : body;
 }
