@@ -111,12 +111,14 @@ test.concurrent("one server's password is never left for another to get", async 
   await using mac = new TestMac("");
   const passwordFile = join(mac.paths.folder, "bluebubbles.password");
   const take = (env) => mac.run(["import", save(mac, ".env", env), "--yes"]);
-  await take("BLUEBUBBLES_URL=http://127.0.0.1:1\nBLUEBUBBLES_API_KEY=it's first # mine");
+  const serve = () => Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("{}", { status: 401 }) });
+  using first = serve();
+  using second = serve();
+  await take(`BLUEBUBBLES_URL=${first.url}\nBLUEBUBBLES_API_KEY=it's first # mine`);
   const before = configOf(mac);
-  expect((await take("BLUEBUBBLES_URL=http://127.0.0.1:2")).stderr).toContain("would get the old one's");
-  // Without a daemon, so that neither address is called.
-  writeFileSync(mac.paths.sealed, before, { mode: 0o600 });
-  expect((await take(ENV)).stderr).toContain("imsgc unseal");
+  expect((await take(`BLUEBUBBLES_URL=${second.url}`)).stderr).toContain("would get the old one's");
+  await mac.onTerminal(["seal"]);
+  expect((await take(`BLUEBUBBLES_URL=${second.url}\nBLUEBUBBLES_API_KEY=second`)).stderr).toContain("imsgc unseal");
   expect([configOf(mac), readFileSync(passwordFile, "utf8")]).toEqual([before, "it's first"]);
 });
 

@@ -42,17 +42,15 @@ function readSource(path: string): string {
 
 /** The daemon sends the stored password to whichever server is in force, so the two may change only together. */
 function checkPairing({ url, password }: NonNullable<Imported["server"]>, stored: string, layers: Layers): void {
-  const { fault, settings } = layers.rulesFor();
-  const current = settings.raw["bluebubbles.url"];
-  const moves = current ? new URL(current).origin !== url : fault?.code === "lockdown";
-  if (!moves || password === stored) return;
+  const current = layers.rulesFor().settings.raw["bluebubbles.url"];
+  if (!current || new URL(current).origin === url || password === stored) return;
   if (!password && stored) {
     const fix = "Add BLUEBUBBLES_API_KEY to it, or remove ~/.imessage-connector/bluebubbles.password.";
     throw invalidInput("The file names a new server and no password, so that server would get the old one's", fix);
   }
   if (password && layers.hasSeal()) {
     const fix = "Run `imsgc unseal`, import, and seal again.";
-    throw invalidInput("The sealed policy may name another server, which would get this one's password", fix);
+    throw invalidInput("The seal names another server, which would get this one's password", fix);
   }
 }
 
