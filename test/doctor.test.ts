@@ -10,6 +10,13 @@ const damage = (mac, chat) => mac.text("x", { chat, columns: { attributedBody: B
 const cursorRuns = (command) => (mac) =>
   mac.write(".cursor/mcp.json", JSON.stringify({ mcpServers: { imsgc: { command } } }));
 
+/** It waits out the doctor's real timeout, so it runs beside the other tests. */
+const withMuteDaemon = (async () => {
+  await using mac = new SetupMac("");
+  using _mute = Bun.listen({ unix: mac.paths.socket, socket: { data() {} } });
+  return await mac.doctor();
+})();
+
 test("a healthy Mac passes, nothing is sent, and the report holds nothing personal", async () => {
   await using mac = new SetupMac("");
   mac.addContact("Maya Chen", [MAYA]);
@@ -72,6 +79,7 @@ test.each([
     (mac) => mac.set({ terminalDiskAccess: true }),
     { exit: 0, service: warning("imsgc init"), contacts: warning("Contacts"), terminal: warning("Full Disk Access") },
   ],
+  ["no service and no disk access", (mac) => mac.set({ diskAccess: "denied" }), { read: failing("imsgc init") }],
   [
     "a service with no disk access",
     (mac) => mac.set({ diskAccess: "denied" }) ?? mac.run(["service", "install"]),
@@ -118,20 +126,14 @@ test.each([
   expect(mac.sent()).toEqual([]);
 });
 
-test("a dialog that nobody answers is named, and so is a daemon that never answers", async () => {
+test("a dialog that nobody answers is named", async () => {
   await using mac = new SetupMac("", { sendFault: "consent dialog" });
   await mac.run(["chats"]);
   const waiting = mac.doctor();
   await eventually(() => mac.read(".imessage-connector/audit.jsonl").includes('"tool":"doctor"'));
   await Bun.sleep(100);
   mac.advance(3.5 * SECOND);
-  const { automation } = await waiting;
-  await mac.run(["service", "stop"]);
-  const mute = Bun.listen({ unix: mac.paths.socket, socket: { data() {} } });
-  const stuck = await mac.hurry(mac.doctor());
-  mute.stop(true);
-  expect(automation).toMatchObject(failing("Click Allow"));
-  expect(stuck).toMatchObject({ exit: 1, daemon: failing("service restart"), config: { status: "ok" } });
+  expect((await waiting).automation).toMatchObject(failing("Click Allow"));
 });
 
 test("recent hook problems are reported by their code alone", async () => {
@@ -164,4 +166,8 @@ test("under a seal the report does not change with what happens in forbidden cha
   damage(mac, mac.messages.direct(MAYA));
   expect(before.seal.status).toBe("ok");
   expect((await mac.doctor()).text).toBe(before.text);
+});
+
+test("a daemon that never answers is named", async () => {
+  expect(await withMuteDaemon).toMatchObject({ exit: 1, daemon: failing("service restart"), config: { status: "ok" } });
 });

@@ -1,50 +1,21 @@
-/** The checks of the agents' side: their files, their hooks' complaints, and the server that they start. */
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+/** The checks of the agents' side: their files, and their hooks' complaints. */
 import { at, contentOf, ourHooks } from "../agents/registration";
 import { type AgentApp, agentsIn } from "../agents/registration-targets";
 import type { Check } from "../checks";
-import { ownCommand } from "../daemon/client";
 import { problemOf } from "../errors";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
-import { Layers } from "../policy/layers";
+import type { Layers } from "../policy/layers";
 import { permits } from "../policy/policy";
 import { DAY, duration } from "../time";
 import { plural } from "../units";
-import { version } from "../version";
 
 const LOG_TAIL_BYTES = 64 << 10;
 
-export async function mcpCheck(): Promise<Check> {
-  // As a probe the server is no agent, so no command from the phone can be routed to it.
-  const [command, ...args] = [...ownCommand(), "mcp", "--probe"];
-  const transport = new StdioClientTransport({ command: command!, args, stderr: "ignore" });
-  const client = new Client({ name: "imsgc doctor", version });
-  process.once("exit", () => transport.pid && process.kill(transport.pid));
-  try {
-    await client.connect(transport);
-    const { tools } = await client.listTools();
-    const { structuredContent } = await client.callTool({ name: "imessage_ping", arguments: {} });
-    // A ping that reports a problem has still made the trip, and another check names that problem.
-    const { code } = Object(at(structuredContent, "error"));
-    if (code === undefined || code === "policy_denied")
-      return { id: "mcp", status: "ok", detail: `An MCP client listed ${plural(tools.length, "tool")} and called one` };
-    return {
-      id: "mcp",
-      status: "fail",
-      detail: `The server answers with ${code}`,
-      fix: "Fix the `daemon` check first.",
-    };
-  } finally {
-    await client.close();
-  }
-}
-
-export function agentChecks(paths: Paths, system: System): Check[] {
+export function agentChecks(paths: Paths, layers: Layers): Check[] {
   const apps = agentsIn(paths.home);
   if (apps.length === 0) return [{ id: "agents", status: "skip", detail: "No known agent is installed" }];
-  const needsHooks = permits(new Layers(paths, system).rulesFor().policy, { now: 0, capability: "notify" });
+  const needsHooks = permits(layers.rulesFor().policy, { now: 0, capability: "notify" });
   return apps.map((app) => {
     try {
       return agentCheck(app, needsHooks);

@@ -1,26 +1,21 @@
 /** The checks of imsgc's own files and of this Mac. They work with no daemon. */
 import { existsSync } from "node:fs";
-import type { Verdict } from "../audit/verify";
 import type { Check } from "../checks";
 import { passwordPath } from "../daemon/backend-settings";
-import { hasService, ownCommand } from "../daemon/client";
-import { ImsgcError, type Problem } from "../errors";
+import { hasService } from "../daemon/client";
+import type { Problem } from "../errors";
 import { hasLaunchd, launchAgent } from "../macos/launchd";
 import { shellCanReadMessages } from "../macos/probes";
 import { servicePaths } from "../macos/service-paths";
 import { isDeveloperId, signerOf } from "../macos/signing";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
-import { Layers } from "../policy/layers";
+import type { Layers } from "../policy/layers";
 import { currentPause } from "../policy/pause";
 import { permits } from "../policy/policy";
-import { SECOND } from "../time";
 import { textOf } from "./service-install";
 
-const VERIFY_MS = 5 * SECOND;
-
-export function policyChecks(paths: Paths, system: System): Check[] {
-  const layers = new Layers(paths, system);
+export function policyChecks(paths: Paths, layers: Layers): Check[] {
   const { fault, policy } = layers.rulesFor(process.cwd());
   if (fault?.code === "lockdown") return [{ id: "seal", status: "fail", detail: fault.message, fix: fault.fix }];
   const allowsSomething = (["read", "notify"] as const).some((capability) => permits(policy, { now: 0, capability }));
@@ -65,32 +60,11 @@ function sealCheck(sealed: boolean, paths: Paths): Check {
   };
 }
 
-/** In a process of its own, since a long audit would hold up every other check. */
-export async function auditCheck(): Promise<Check> {
-  const child = Bun.spawn([...ownCommand(), "audit", "--json", "--limit", "0"], {
-    stderr: "ignore",
-    timeout: VERIFY_MS,
-  });
-  const output = await child.stdout.text();
-  if (!output)
-    return { id: "audit", status: "warn", detail: "It is too long to verify here", fix: "Run `imsgc audit`." };
-  const verdict: Verdict & { error?: Problem } = JSON.parse(output);
-  if (verdict.error) throw ImsgcError.from(verdict.error);
-  if (!verdict.break) return { id: "audit", status: "ok", detail: "The audit's chain is intact" };
-  const detail = `The audit has been tampered with at entry ${verdict.break.entry}`;
-  return {
-    id: "audit",
-    status: "fail",
-    detail,
-    fix: "`imsgc audit` names the file and line. Restore it from a backup.",
-  };
-}
-
-export async function serviceCheck(paths: Paths, system: System): Promise<Check> {
+export async function serviceCheck(paths: Paths, system: System, layers: Layers): Promise<Check> {
   const { plist, binary } = servicePaths(paths);
   if (!(await hasLaunchd(system))) return { id: "service", status: "skip", detail: "This machine has no launchd" };
   if (!hasService(paths)) {
-    if (new Layers(paths, system).rulesFor().settings.raw["backend.read"] === "bluebubbles")
+    if (layers.rulesFor().settings.raw["backend.read"] === "bluebubbles")
       return { id: "service", status: "skip", detail: "BlueBubbles needs no service" };
     const detail = "No service is installed, so the daemon has the permissions of whichever app starts it";
     return { id: "service", status: "warn", detail, fix: "Run `imsgc init`." };

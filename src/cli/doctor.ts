@@ -1,53 +1,50 @@
+import { existsSync } from "node:fs";
 import type { Check } from "../checks";
 import { hasService } from "../daemon/client";
 import type { Controls } from "../daemon/controls";
-import { ImsgcError, problemOf } from "../errors";
+import { checksWithin } from "../daemon/doctor-timeout";
 import { type Paths, pathsIn } from "../paths";
-import { SECOND } from "../time";
+import { SECOND, within } from "../time";
 import { plural } from "../units";
 import { version } from "../version";
 import type { Handler, Invocation } from "./command";
 import { callControl, report } from "./daemon-access";
-import { agentChecks, hookCheck, mcpCheck } from "./doctor-agents";
-import { auditCheck, policyChecks, serviceCheck, terminalCheck } from "./doctor-mac";
+import { auditCheck, mcpCheck } from "./doctor-children";
 import { withTilde } from "./init-prompts";
-import { systemFor } from "./seal";
 import { paint, safeLine } from "./terminal";
 
 /** A little longer than the daemon gives each of its own checks. */
 const TIMEOUT_MS = 8 * SECOND;
 const MARKS = { ok: ["green", "✓"], warn: ["yellow", "!"], fail: ["red", "✗"], skip: ["dim", "-"] } as const;
 
+const bounded = checksWithin(TIMEOUT_MS);
+
 export const doctor: Handler = async (invocation) => {
   const paths = pathsIn();
-  const system = await systemFor(paths);
-  const late = new Promise<never>((_, reject) => {
-    const fix = "Run `imsgc service restart`. With no service, end the `imsgc daemon` process.";
-    const check = (): void => {
-      if (system.now() > deadline) reject(new ImsgcError("timeout", "There was no answer in 8 seconds", { fix }));
-    };
-    const deadline = system.now() + TIMEOUT_MS;
-    setInterval(check, 100);
-  });
-  const part = async (id: string, run: () => Check | Check[] | Promise<Check | Check[]>): Promise<Check[]> => {
-    try {
-      return [await Promise.race([run(), late])].flat();
-    } catch (error) {
-      const { message, fix } = problemOf(error);
-      return [{ id, status: "fail", detail: message, fix }];
-    }
-  };
-  const ofDaemon = part("daemon", () => daemonChecks(invocation, paths));
-  const found = await Promise.all([
-    part("config", () => policyChecks(paths, system)),
+  const mcp = bounded("mcp", mcpCheck);
+  const daemon = bounded("daemon", () => daemonChecks(invocation, paths));
+  const audit = bounded("audit", async () => {
     // A daemon's first start creates state.db, which must not be read half made.
-    part("audit", () => Promise.race([ofDaemon, Bun.sleep(SECOND)]).then(auditCheck)),
-    part("service", () => serviceCheck(paths, system)),
-    part("terminal", () => terminalCheck(paths, system)),
-    ofDaemon,
-    part("mcp", mcpCheck),
-    part("agents", () => agentChecks(paths, system)),
-    part("hooks", () => hookCheck(paths, system)),
+    if (!existsSync(paths.socket)) await within(SECOND, daemon);
+    return auditCheck();
+  });
+  const [mac, agents, { systemFor }, { Layers }] = await Promise.all([
+    import("./doctor-mac"),
+    import("./doctor-agents"),
+    import("./seal"),
+    import("../policy/layers"),
+  ]);
+  const system = await systemFor(paths);
+  const layers = new Layers(paths, system);
+  const found = await Promise.all([
+    bounded("config", () => mac.policyChecks(paths, layers)),
+    audit,
+    bounded("service", () => mac.serviceCheck(paths, system, layers)),
+    bounded("terminal", () => mac.terminalCheck(paths, system)),
+    daemon,
+    mcp,
+    bounded("agents", () => agents.agentChecks(paths, layers)),
+    bounded("hooks", () => agents.hookCheck(paths, system)),
   ]);
   const checks = found.flat().map(anonymous);
   for (const id of ["read", "send"])

@@ -2,15 +2,17 @@
 import type { Check } from "../checks";
 import { ownersChat } from "../conversation/resolve";
 import { problemOf } from "../errors";
+import { hasLaunchd } from "../macos/launchd";
 import { startedByLaunchd } from "../macos/service-paths";
 import { ALL_TIME } from "../messages/transcript";
-import { SECOND, within } from "../time";
+import { SECOND } from "../time";
 import { routeChecks } from "../tools/route-checks";
 import type { Services } from "../tools/tool";
 import { plural } from "../units";
 import { version } from "../version";
 import type { ControlContext } from "./control";
 import { automationChecks, sendCheck } from "./doctor-sending";
+import { checksWithin } from "./doctor-timeout";
 import { mailChecks } from "./mail-checks";
 
 const PART_TIMEOUT_MS = 6 * SECOND;
@@ -24,30 +26,21 @@ const FEATURE_COLUMNS = {
   date_edited: "edits",
 };
 
-type Part = (services: Services) => Promise<Check[]>;
-
-/** Each runs beside the others, by the id under which its own failure is reported. */
-const READING: Record<string, Part> = { read: readChecks, mail: mailChecks };
-/** A route that can send reports `ok`. */
-const SENDING: Record<string, Part> = { automation: automationChecks, routes: routeChecks };
+const bounded = checksWithin(PART_TIMEOUT_MS);
 
 export async function daemonChecks(context: ControlContext) {
   context.conversation.guard.access(context.origin).record({});
-  const all = async (parts: Record<string, Part>): Promise<Check[]> =>
-    (await Promise.all(Object.entries(parts).map(([id, part]) => bounded(id, () => part(context))))).flat();
-  const [reading, routes] = await Promise.all([all(READING), all(SENDING)]);
-  const owner = reading.find(({ id }) => id === "owner");
-  return { version, byLaunchd: startedByLaunchd(), checks: [...reading, ...routes, sendCheck(context, routes, owner)] };
-}
-
-async function bounded(id: string, run: () => Promise<Check[]>): Promise<Check[]> {
-  const stuck: Check = { id, status: "fail", detail: "The check got no answer", fix: "Run `imsgc service restart`." };
-  try {
-    return (await within(PART_TIMEOUT_MS, run())) ?? [stuck];
-  } catch (error) {
-    const { message, fix } = problemOf(error);
-    return [{ id, status: "fail", detail: message, fix }];
-  }
+  const [read, mail, automation, others] = await Promise.all([
+    bounded("read", () => readChecks(context)),
+    bounded("mail", () => mailChecks(context)),
+    bounded("automation", () => automationChecks(context)),
+    bounded("routes", () => routeChecks(context)),
+  ]);
+  // A route that can send reports `ok`.
+  const routes = [...automation, ...others];
+  const owner = read.find(({ id }) => id === "owner");
+  const checks = [...read, ...mail, ...routes, sendCheck(context, routes, owner)];
+  return { version, byLaunchd: startedByLaunchd(), checks };
 }
 
 async function readChecks(services: Services): Promise<Check[]> {
@@ -59,9 +52,14 @@ async function readChecks(services: Services): Promise<Check[]> {
     await services.backend.prepare(PART_TIMEOUT_MS - SECOND);
     store.db.refresh();
   } catch (error) {
+    const { code, message } = problemOf(error);
+    // The error's own fix would give the grant to the terminal, and so to every agent's shell.
+    if (code === "disk_access_denied" && !startedByLaunchd() && (await hasLaunchd(services.system))) {
+      const fix = "Run `imsgc init`. It installs the service, so that Full Disk Access goes to imsgc alone.";
+      return [{ id: "read", status: "fail", detail: message, fix }];
+    }
     // Someone who only reads Mail may never have opened Messages.
-    if (problemOf(error).code !== "database_missing" || access.halt || access.rules.settings.ownerHandles.length)
-      throw error;
+    if (code !== "database_missing" || access.halt || access.rules.settings.ownerHandles.length) throw error;
     return [{ id: "read", status: "skip", detail: "There is no Messages database, and no owner is set" }];
   }
   const holder = startedByLaunchd() ? "the service's own grant" : "the permissions of the app that started it";
