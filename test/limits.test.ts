@@ -162,3 +162,20 @@ test("the owner's file may cost 50,000, and no config lifts the built-in rates",
   expect([await sendAfter(599, 0), await sendAfter(600, 0)]).toEqual(["sent", "rate.per_chat_per_minute"]);
   expect([await sendAfter(3599, HOUR / 2), await sendAfter(3600, HOUR / 2)]).toEqual(["sent", "rate.global_per_hour"]);
 });
+
+test("arguments that are nested too deeply to pass on are bad input", async () => {
+  await using mac = new TestMac();
+  await using server = mac.spawn(["mcp"], { stdin: "pipe" });
+  const greeting = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } };
+  const nested = `${"[".repeat(400_000)}${"]".repeat(400_000)}`;
+  server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 0, method: "initialize", params: greeting })}\n`);
+  server.stdin.write(
+    `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"imessage_send","arguments":{"files":${nested}}}}\n`,
+  );
+  let output = "";
+  for await (const bytes of server.stdout) {
+    output += Buffer.from(bytes);
+    if (output.split("\n").length > 2) break;
+  }
+  expect(JSON.parse(output.split("\n")[1]).result.structuredContent.error.code).toBe("invalid_input");
+});

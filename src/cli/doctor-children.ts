@@ -30,37 +30,19 @@ export async function auditCheck(): Promise<Check> {
   };
 }
 
-const GREETING = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "imsgc doctor", version } };
-const EXCHANGE = [
-  { id: 0, method: "initialize", params: GREETING },
-  { method: "notifications/initialized" },
-  { id: 1, method: "tools/list" },
-  { id: 2, method: "tools/call", params: { name: "imessage_ping", arguments: {} } },
-];
-
-/** Each request's result, by its id. The SDK's client would take about as long to load as the whole trip does. */
-async function exchange(): Promise<Map<number, unknown>> {
-  // As a probe the server is no agent, so no command from the phone can be routed to it. It ends when its input does.
-  const server = Bun.spawn([...ownCommand(), "mcp", "--probe"], { stdin: "pipe", stderr: "ignore" });
-  process.once("exit", () => server.kill());
-  server.stdin.write(EXCHANGE.map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`).join(""));
-  server.stdin.flush();
-  let received = Buffer.alloc(0);
-  for await (const bytes of server.stdout) {
-    received = Buffer.concat([received, bytes]);
-    const lines = received.toString().split("\n").slice(0, -1);
-    const results = new Map(lines.map((line) => JSON.parse(line)).map(({ id, result }) => [id, result]));
-    if (results.has(1) && results.has(2)) return results;
-  }
-  throw new ImsgcError("mcp_failed", "The server ended without answering", { fix: "Run `imsgc mcp` to see why." });
-}
-
 export async function mcpCheck(): Promise<Check> {
-  const results = await exchange();
-  const { tools = [] } = Object(results.get(1));
+  const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
+  const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
+  // As a probe the server is no agent, so no command from the phone can be routed to it.
+  const [command, ...args] = [...ownCommand(), "mcp", "--probe"];
+  const transport = new StdioClientTransport({ command: command!, args, stderr: "ignore" });
+  const client = new Client({ name: "imsgc doctor", version });
+  process.once("exit", () => transport.pid && process.kill(transport.pid));
+  await client.connect(transport);
+  const [{ tools }, ping] = await Promise.all([client.listTools(), client.callTool({ name: "imessage_ping" })]);
   // A ping that reports a problem has still made the trip, and another check names that problem.
-  const code = results.get(2) ? Object(results.get(2)).structuredContent?.error?.code : "a protocol error";
+  const code = Object(ping.structuredContent).error?.code;
   if (code === undefined || code === "policy_denied")
-    return { id: "mcp", status: "ok", detail: `The MCP server listed ${plural(tools.length, "tool")} and ran one` };
+    return { id: "mcp", status: "ok", detail: `An MCP client listed ${plural(tools.length, "tool")} and called one` };
   return { id: "mcp", status: "fail", detail: `The server answers with ${code}`, fix: "Fix the `daemon` check first." };
 }

@@ -31,7 +31,7 @@ export const doctor: Handler = async (invocation) => {
   const [mac, agents, { systemFor }, { Layers }] = await Promise.all([
     import("./doctor-mac"),
     import("./doctor-agents"),
-    import("./seal"),
+    import("./system"),
     import("../policy/layers"),
   ]);
   const system = await systemFor(paths);

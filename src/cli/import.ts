@@ -10,7 +10,7 @@ import { checkReplaceable, replaceFile } from "../replace-file";
 import type { Handler } from "./command";
 import { importBridgeEnv } from "./import-bluebubbles";
 import { importIcloudPolicy } from "./import-icloud";
-import { systemFor } from "./seal";
+import { systemFor } from "./system";
 import { confirm, isTerminal, paint, print, safe, say } from "./terminal";
 
 /** For the file that is read, and for the config, which is refused whole if it grows past this. */
@@ -103,6 +103,11 @@ export const importFile: Handler = async ({ words, flag }) => {
   if (readConfig() !== before)
     throw invalidInput(`${name} was edited meanwhile, and is left as it is`, "Import again.");
   if (password) checkReplaceable(passwordFile);
+  if (password && stored && changes.length) {
+    checkReplaceable(paths.config);
+    // A running daemon reads the config at once, and would give the new server the old password.
+    replaceFile(passwordFile, "", 0o600);
+  }
   if (changes.length) replaceFile(paths.config, config.text, 0o600);
   if (password) replaceFile(passwordFile, password, 0o600);
   return void print(`\nImported. ${next}`);

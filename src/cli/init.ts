@@ -13,8 +13,8 @@ import { registerAgents, unregisterAgents } from "./init-agents";
 import { blueBubblesTables, mailConfig, messagesConfig, READING, type Reading } from "./init-config";
 import * as mac from "./init-mac";
 import { Guide, withTilde } from "./init-prompts";
-import { systemFor } from "./seal";
 import { removeService } from "./service";
+import { systemFor } from "./system";
 import { isTerminal, print } from "./terminal";
 
 const USUAL_SERVER = "http://127.0.0.1:1234";

@@ -1,6 +1,4 @@
-import { existsSync } from "node:fs";
-import { realSystem, type System } from "../macos/system";
-import { type Paths, pathsIn } from "../paths";
+import { pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { explain } from "../policy/policy";
 import * as seals from "../policy/seal";
@@ -8,12 +6,8 @@ import type { Handler } from "./command";
 import { recordEvent } from "./control";
 import { callControl } from "./daemon-access";
 import { ruleTable } from "./policy";
+import { systemFor } from "./system";
 import { confirm, print, requireTerminal, safeLine, say, table } from "./terminal";
-
-/** In a demo's home folder, the lock is the simulated Mac's. */
-export async function systemFor(paths: Paths): Promise<System> {
-  return existsSync(paths.simulation) ? (await import("../demo/system")).simulatedSystem(paths) : realSystem;
-}
 
 export const seal: Handler = async (invocation) => {
   requireTerminal("seal");

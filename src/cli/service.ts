@@ -6,8 +6,8 @@ import { SERVICE_NAME, servicePaths } from "../macos/service-paths";
 import { abbreviateHome, type Paths, pathsIn } from "../paths";
 import { version } from "../version";
 import type { Handler } from "./command";
-import { systemFor } from "./seal";
 import { installService, uninstallService } from "./service-install";
+import { systemFor } from "./system";
 import { print } from "./terminal";
 
 export const install: Handler = async () => {

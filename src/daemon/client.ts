@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
-import { ImsgcError } from "../errors";
+import { ImsgcError, invalidInput } from "../errors";
 import { servicePaths } from "../macos/service-paths";
 import { type Paths, pathsIn } from "../paths";
+import { SECOND, within } from "../time";
 import { version } from "../version";
 import {
   ALREADY_RUNNING,
@@ -15,7 +16,8 @@ import {
   Wire,
 } from "./protocol";
 
-const START_TIMEOUT_MS = 15_000;
+const START_TIMEOUT_MS = 15 * SECOND;
+const STOP_TIMEOUT_MS = 15 * SECOND;
 /** Enough that a wait of hours outlives the restarts of a working day. */
 const MAX_TRIES = 12;
 const REMEMBERED_CANCELLATIONS = 64;
@@ -26,6 +28,14 @@ type Identity = Pick<Hello, "role" | "name"> &
   Partial<Pick<Hello, "client" | "transport" | "folder" | "parent" | "terminal">>;
 
 class ConnectionLost extends Error {}
+
+function serialized(line: ClientLine): string {
+  try {
+    return JSON.stringify(line);
+  } catch {
+    throw invalidInput("The arguments are nested too deeply", "No tool takes more than a list of strings.");
+  }
+}
 
 class Connection {
   private readonly waiting = new Map<string, PromiseWithResolvers<unknown>>();
@@ -51,7 +61,7 @@ class Connection {
   }
 
   send(line: ClientLine): void {
-    const text = JSON.stringify(line);
+    const text = serialized(line);
     if (Buffer.byteLength(text) > MAX_REQUEST_BYTES) throw tooLarge();
     this.wire.send(text);
   }
@@ -268,7 +278,16 @@ async function startDaemon(paths: Paths): Promise<Connection> {
 
 async function stop(connection: Connection): Promise<void> {
   connection.send({ id: "stop", method: "stop" });
-  await connection.closed.promise;
+  if (
+    await within(
+      STOP_TIMEOUT_MS,
+      connection.closed.promise.then(() => true),
+    )
+  )
+    return;
+  throw new ImsgcError("daemon_unavailable", "The imsgc daemon does not answer, and did not stop", {
+    fix: "End the `imsgc daemon` process in Activity Monitor. Nothing that it had accepted is lost.",
+  });
 }
 
 /** Resolves once the daemon has exited, to whether there was one. */

@@ -2,7 +2,6 @@
 import type { Check } from "../checks";
 import { ownersChat } from "../conversation/resolve";
 import { problemOf } from "../errors";
-import { hasLaunchd } from "../macos/launchd";
 import { startedByLaunchd } from "../macos/service-paths";
 import { ALL_TIME } from "../messages/transcript";
 import { SECOND } from "../time";
@@ -52,12 +51,7 @@ async function readChecks(services: Services): Promise<Check[]> {
     await services.backend.prepare(PART_TIMEOUT_MS - SECOND);
     store.db.refresh();
   } catch (error) {
-    const { code, message } = problemOf(error);
-    // The error's own fix would give the grant to the terminal, and so to every agent's shell.
-    if (code === "disk_access_denied" && !startedByLaunchd() && (await hasLaunchd(services.system))) {
-      const fix = "Run `imsgc init`. It installs the service, so that Full Disk Access goes to imsgc alone.";
-      return [{ id: "read", status: "fail", detail: message, fix }];
-    }
+    const { code } = problemOf(error);
     // Someone who only reads Mail may never have opened Messages.
     if (code !== "database_missing" || access.halt || access.rules.settings.ownerHandles.length) throw error;
     return [{ id: "read", status: "skip", detail: "There is no Messages database, and no owner is set" }];

@@ -154,10 +154,11 @@ function explain(error: unknown, path: string): ImsgcError {
     });
   }
   if (/^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(code)) {
+    const grant = `${responsibleProgram()} in System Settings > Privacy & Security > Full Disk Access`;
     return new ImsgcError("disk_access_denied", "macOS refused access to the Messages database", {
-      fix:
-        `Turn on ${responsibleProgram()} in System Settings > Privacy & Security > Full Disk Access, ` +
-        `${startedByLaunchd() ? "" : "restart it, "}and run \`imsgc service stop\`.`,
+      fix: startedByLaunchd()
+        ? `Turn on ${grant}, and run \`imsgc service stop\`.`
+        : `Run \`imsgc init\`, so that the access goes to imsgc alone. Or give it to every agent's shell too: turn on ${grant}, restart it, and run \`imsgc service stop\`.`,
     });
   }
   if (/^SQLITE_(BUSY|LOCKED)/.test(code)) {
