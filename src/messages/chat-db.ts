@@ -40,6 +40,7 @@ export class LocalChatDb implements ChatDb {
   private watcher?: FSWatcher;
   private followUp?: Timer;
   private seenVersion?: string;
+  private announced = 0;
   revision = 0;
   readonly backfills = 0;
   onFileEvent: () => void = () => {};
@@ -121,7 +122,7 @@ export class LocalChatDb implements ChatDb {
   private watchLog(): void {
     this.watcher?.close();
     const look = (step: number): void => {
-      this.onFileEvent();
+      if (this.hasNews()) this.onFileEvent();
       if (step < FOLLOW_UP_MS.length) this.followUp = setTimeout(look, FOLLOW_UP_MS[step], step + 1).unref();
     };
     try {
@@ -132,6 +133,17 @@ export class LocalChatDb implements ChatDb {
     } catch {
       this.watcher = undefined;
     }
+  }
+
+  /** A commit brings several file events and looks, and only one need wake the daemon. */
+  private hasNews(): boolean {
+    const announced = this.announced;
+    try {
+      this.announced = this.refresh();
+    } catch {
+      return true;
+    }
+    return this.announced !== announced;
   }
 
   private explained<T>(read: () => T): T {

@@ -54,7 +54,7 @@ export class ForeignDatabase {
   }
 
   markRead(): void {
-    this.lastRead = this.system.now();
+    if (this.needsSnapshot) this.lastRead = this.system.now();
   }
 
   dropIdleSnapshot(): void {
@@ -75,7 +75,7 @@ export class ForeignDatabase {
 
   private connect(): NonNullable<ForeignDatabase["open"]> {
     statSync(this.path);
-    this.markRead();
+    this.lastRead = this.system.now();
     this.opened++;
     this.needsSnapshot = false;
     try {
