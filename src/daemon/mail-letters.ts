@@ -4,7 +4,7 @@ import type { MessageFile } from "../mail/file-source";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
 import { finishShelf } from "../mail/shelves";
 import type { BodyText } from "../mail/source";
-import type { Loaded } from "../mail/text-index";
+import type { Loaded } from "../mail/text-store";
 import { MASKED_CODE } from "../messages/one-time-codes";
 import { BlockBuilder } from "../search/block";
 import { maskMailCodes } from "../tools/mail-codes";
@@ -43,21 +43,16 @@ export async function readMessageId(stems: string[]): Promise<string | undefined
   }
 }
 
-export async function shelve(files: MessageFile[], shelfSize: number): Promise<Loaded> {
-  const loaded: Loaded = { shelves: [], cut: [] };
-  let shelved: MessageFile[] = [];
+export async function shelve(files: MessageFile[]): Promise<Loaded> {
+  const shelved: MessageFile[] = [];
+  const cut: number[] = [];
   builder.reset();
   for (const file of files) {
     const body = await readBody(file.stems);
-    if (body) {
-      builder.addText(body.text);
-      shelved.push(file);
-      if (body.cut) loaded.cut.push(file.id);
-    }
-    if (shelved.length === shelfSize || (file === files.at(-1) && shelved.length > 0)) {
-      loaded.shelves.push(finishShelf(builder, shelved));
-      shelved = [];
-    }
+    if (!body) continue;
+    builder.addText(body.text);
+    shelved.push(file);
+    if (body.cut) cut.push(file.id);
   }
-  return loaded;
+  return { shelves: shelved.length > 0 ? [finishShelf(builder, shelved)] : [], cut };
 }

@@ -1,6 +1,6 @@
-import { BODIES_ON_A_SHELF, type FileReader, type MessageFile } from "../mail/file-source";
+import type { FileReader, MessageFile } from "../mail/file-source";
 import { type BodyText, mailError } from "../mail/source";
-import type { Loaded } from "../mail/text-index";
+import type { Loaded } from "../mail/text-store";
 import { MINUTE, SECOND } from "../time";
 import type { Job } from "./mail-worker";
 
@@ -26,10 +26,10 @@ export class ThreadedReader implements FileReader {
   }
 
   async shelve(files: MessageFile[]): Promise<Loaded> {
-    const loaded = await this.do<Loaded>({ read: "shelves", files, shelfSize: BODIES_ON_A_SHELF });
+    const loaded = await this.do<Loaded>({ read: "shelves", files });
     // A buffer crosses threads as plain bytes.
     for (const { block } of loaded?.shelves ?? []) block.text = Buffer.from(block.text.buffer, block.text.byteOffset);
-    if (loaded || files.length === 1) return loaded ?? { shelves: [], cut: [] };
+    if (loaded || files.length === 1) return loaded ?? { shelves: [], cut: [files[0]!.id] };
     // Halving finds the message that is too slow, and keeps the others.
     const middle = files.length >> 1;
     const [newer, older] = [await this.shelve(files.slice(0, middle)), await this.shelve(files.slice(middle))];

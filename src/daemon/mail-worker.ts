@@ -2,15 +2,14 @@
 import type { MessageFile } from "../mail/file-source";
 import { readBody, readMessageId, shelve } from "./mail-letters";
 
-export type Job =
-  { read: "body" | "messageId"; stems: string[] } | { read: "shelves"; files: MessageFile[]; shelfSize: number };
+export type Job = { read: "body" | "messageId"; stems: string[] } | { read: "shelves"; files: MessageFile[] };
 
 declare const self: Worker;
 
 self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
   if (job.read !== "shelves")
     return self.postMessage(await (job.read === "body" ? readBody : readMessageId)(job.stems));
-  const loaded = await shelve(job.files, job.shelfSize);
+  const loaded = await shelve(job.files);
   const buffers = loaded.shelves.map(({ block }) => block.text.buffer as ArrayBuffer);
   self.postMessage(loaded, buffers);
 };

@@ -23,6 +23,7 @@ CREATE INDEX attachments_message ON attachments (message, name);
 CREATE INDEX labels_mailbox ON labels (mailbox_id);
 CREATE INDEX messages_mailbox_date ON messages (mailbox, date_received);
 CREATE INDEX messages_deleted_date ON messages (deleted, date_received);
+CREATE INDEX messages_unread ON messages (read, deleted, global_message_id, mailbox) WHERE read = 0 AND deleted = 0;
 CREATE INDEX messages_flagged ON messages (flagged);
 CREATE INDEX messages_conversation ON messages (conversation_id);`;
 

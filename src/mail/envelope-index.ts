@@ -5,6 +5,7 @@ import { canonicalLocator, type Folder, FolderList, LOCAL_ACCOUNT } from "./fold
 import type { FolderAddress } from "./locator";
 import { type MailboxPlace, stemWithin, storesOf } from "./message-files";
 import { bareMessageId, headerText, headerTexts } from "./plain-text";
+import { type Criteria, Selection } from "./selection";
 import type { Conditions, Details, Field, MaskCodes, Position, Summary } from "./source";
 
 const MAX_LISTED = 500;
@@ -52,7 +53,7 @@ function instant(seconds: unknown): number {
 export class EnvelopeIndex {
   readonly folders: FolderList;
   private readonly mailboxes = new Map<number, Mailbox>();
-  private readonly selections = new Map<string, Uint8Array>();
+  private readonly selections = new Map<string, Criteria>();
   private readonly hasMessageIds: boolean;
 
   constructor(
@@ -83,30 +84,33 @@ export class EnvelopeIndex {
     return this.values<[string]>(sql, id)[0]?.[0];
   }
 
-  /** By id: 1 for each message that lies in one of the folders and meets the conditions. */
-  select(folders: Folder[], { unread, flagged, threadId }: Conditions): Uint8Array {
+  /** The messages that lie in one of the folders and meet the conditions. */
+  select(folders: Folder[], { unread, flagged, threadId }: Conditions): Selection {
     const locators = new Set(folders.map(({ locator }) => locator));
-    const ids = [...this.mailboxes].flatMap(([id, { locator }]) => (locators.has(locator) ? id : [])).join();
-    const failing = [
-      "deleted > 0",
-      unread !== undefined && (unread ? "read > 0" : "read = 0"),
-      flagged !== undefined && (flagged ? "flagged = 0" : "flagged > 0"),
-      threadId !== undefined && `conversation_id != ${BigInt(threadId)}`,
-    ].filter(Boolean);
-    const key = `${ids} ${failing}`;
-    if (this.selections.has(key)) return this.selections.get(key)!;
-    const selected = new Uint8Array(this.values<[number]>("SELECT ifnull(max(ROWID), 0) FROM messages")[0]![0] + 1);
-    const mark = (value: number, column: string, from: string): void => {
-      using statement = this.connection().prepare(`SELECT group_concat(${column}) FROM ${from}`);
-      for (const id of JSON.parse(`[${statement.values()[0]![0] ?? ""}]`)) selected[id] = value;
-    };
-    mark(1, "ROWID", `messages WHERE mailbox IN (${ids})`);
+    const mailboxes = [...this.mailboxes].flatMap(([id, { locator }]) => (locators.has(locator) ? id : [])).join();
+    // Each of these holds for few messages, and is spelled so that one of Mail's indexes finds them.
+    const required = threadId === undefined ? [] : [`conversation_id = ${BigInt(threadId)}`];
+    const excluded = ["deleted > 0"];
+    if (unread !== undefined) (unread ? required : excluded).push("read = 0 AND deleted = 0");
+    if (flagged !== undefined) (flagged ? required : excluded).push("flagged > 0");
     // A Gmail message is stored in All Mail, and is in its other folders only by label.
-    mark(1, "message_id", `labels WHERE mailbox_id IN (${ids})`);
-    for (const condition of failing) mark(0, "ROWID", `messages WHERE ${condition}`);
-    if (this.selections.size >= MAX_CACHED_SELECTIONS) this.selections.clear();
-    this.selections.set(key, selected);
-    return selected;
+    const labelled = `EXISTS (SELECT 1 FROM labels WHERE message_id = m.ROWID AND +mailbox_id IN (${mailboxes}))`;
+    const inFolders = `(+mailbox IN (${mailboxes}) OR ${labelled})`;
+    const test = [...required, ...excluded.map((one) => `NOT (${one})`), inFolders].join(" AND ");
+    if (!this.selections.has(test)) {
+      if (this.selections.size >= MAX_CACHED_SELECTIONS) this.selections.clear();
+      const one = `SELECT 1 FROM messages m WHERE ROWID = ? AND ${test}`;
+      const messages = (where: string): string => `group_concat(ROWID) FROM messages m WHERE ${where}`;
+      const labels = `group_concat(message_id) FROM labels WHERE mailbox_id IN (${mailboxes})`;
+      this.selections.set(test, {
+        holdsFor: (id) => this.values(one, id).length > 0,
+        list: () =>
+          required.length > 0
+            ? this.listed([messages(test)], [])
+            : this.listed([messages(`mailbox IN (${mailboxes})`), labels], excluded.map(messages)),
+      });
+    }
+    return new Selection(this.selections.get(test)!);
   }
 
   searchedText(id: number, field: Exclude<Field, "body">): string {
@@ -164,6 +168,18 @@ export class EnvelopeIndex {
     if (!mailbox) return [];
     if (!mailbox.stores?.length) mailbox.stores = storesOf(this.root, mailbox);
     return mailbox.stores.map((store) => stemWithin(store, id));
+  }
+
+  /** By id: 1 for each that some query gives and none of `except` does. A query gives its ids as one text. */
+  private listed(queries: string[], except: string[]): Uint8Array {
+    const listed = new Uint8Array(this.values<[number]>("SELECT ifnull(max(ROWID), 0) FROM messages")[0]![0] + 1);
+    const mark = (query: string, value: number): void => {
+      using statement = this.connection().prepare(`SELECT ${query}`);
+      for (const id of JSON.parse(`[${statement.values()[0]![0] ?? ""}]`)) listed[id] = value;
+    };
+    for (const query of queries) mark(query, 1);
+    for (const query of except) mark(query, 0);
+    return listed;
   }
 
   private subject(value: unknown): string | null {

@@ -4,17 +4,19 @@ import { problemOf } from "../errors";
 import { BlockBuilder } from "../search/block";
 import { plural } from "../units";
 import type { EnvelopeIndex } from "./envelope-index";
-import type { FolderList } from "./folders";
+import type { Folder, FolderList } from "./folders";
 import { bareMessageId, MAX_BODY_CHARACTERS } from "./plain-text";
+import { EVERY_MESSAGE } from "./selection";
 import { finishShelf } from "./shelves";
 import type { Body, BodyText, Claim, Details, Field, Found, Position, Search, Source } from "./source";
-import { type Candidates, type Loaded, type Matches, TextIndex } from "./text-index";
+import { type Candidates, firstSelected, type Matches, TextIndex } from "./text-index";
+import type { Loaded } from "./text-store";
 import { Timeline } from "./timeline";
 
 const SEARCH_MS = 4000;
 const HEADERS_ON_A_SHELF = 256;
-export const BODIES_ON_A_SHELF = 32;
-export const BODY_BUDGET_BYTES = 160e6;
+const BODIES_ON_A_SHELF = 32;
+const BODY_BUDGET_BYTES = 140e6;
 
 export interface MessageFile extends Position {
   stems: string[];
@@ -25,6 +27,7 @@ export interface FileReader {
   /** Undefined if the file is missing, damaged or refused. */
   body(stems: string[]): Promise<BodyText | undefined>;
   messageId(stems: string[]): Promise<string | undefined>;
+  /** Puts them on one shelf, unless some take too long. */
   shelve(files: MessageFile[]): Promise<Loaded>;
 }
 
@@ -35,6 +38,8 @@ export class FileSource implements Source {
   private timeline = new Timeline();
   private caughtUp?: { index: EnvelopeIndex; done: Promise<void> };
   private readonly texts = new Map<Field, TextIndex>();
+  /** The locators of the folders whose bodies have been read ahead, or will be. */
+  private readonly readAhead = new Set<string>();
   private readonly builder = new BlockBuilder();
 
   constructor(
@@ -53,15 +58,15 @@ export class FileSource implements Source {
     const { folders, field, terms, limit } = search;
     await this.catchUp();
     const { timeline } = this;
-    const candidates = { timeline, selected: this.index.select(folders, search), ...timeline.range(search) };
+    const candidates = { timeline, selection: this.index.select(folders, search), ...timeline.range(search) };
     const { hits, stoppedAt, unreadable, cut } = terms.length
-      ? await this.textIndex(field).find(terms, candidates, limit + 1, deadline)
+      ? await this.textIndex(field, folders).find(terms, candidates, limit + 1, deadline)
       : firstOf(candidates, limit + 1);
     const page = hits.slice(0, limit);
     const gaps = [
       stoppedAt && "Older mail, which the cursor goes on to",
       unreadable && `${plural(unreadable, "message")} with no readable copy on this Mac`,
-      cut && `The end of ${plural(cut, "message")}: damaged, or past ${MAX_BODY_CHARACTERS} characters`,
+      cut && `The end of ${plural(cut, "message")}: damaged, encrypted, or past ${MAX_BODY_CHARACTERS} characters`,
     ];
     return {
       messages: page.flatMap(({ id }) => this.index.summary(id, folders) ?? []),
@@ -105,6 +110,7 @@ export class FileSource implements Source {
       if (!this.timeline.describes(index)) {
         for (const text of this.texts.values()) text.abandon();
         this.texts.clear();
+        this.readAhead.clear();
         this.timeline = new Timeline();
       }
       this.timeline = await this.timeline.extended(index);
@@ -116,22 +122,37 @@ export class FileSource implements Source {
     return this.caughtUp.done;
   }
 
-  private textIndex(field: Field): TextIndex {
-    const options =
-      field === "body"
-        ? {
-            load: async (batch: Position[]) =>
-              this.files.shelve(batch.map((one) => ({ ...one, stems: this.index.stems(one.id) }))),
-            shelfSize: BODIES_ON_A_SHELF,
-            budgetBytes: this.bodyBudgetBytes,
-          }
-        : {
-            load: (batch: Position[]) => this.shelveHeaders(batch, field),
-            shelfSize: HEADERS_ON_A_SHELF,
-            budgetBytes: Number.POSITIVE_INFINITY,
-          };
-    if (!this.texts.has(field)) this.texts.set(field, new TextIndex(options));
-    return this.texts.get(field)!;
+  private textIndex(field: Field, folders: Folder[]): TextIndex {
+    const known = this.texts.get(field);
+    const text =
+      known ??
+      (field === "body"
+        ? new TextIndex((batch) => this.shelveBodies(batch), BODIES_ON_A_SHELF, this.bodyBudgetBytes)
+        : new TextIndex((batch) => this.shelveHeaders(batch, field), HEADERS_ON_A_SHELF, Number.POSITIVE_INFINITY));
+    this.texts.set(field, text);
+    if (field === "body") {
+      const added = folders.filter(({ locator }) => !this.readAhead.has(locator));
+      for (const { locator } of added) this.readAhead.add(locator);
+      if (added.length > 0) text.fill(this.timeline, this.index.select(added, {}));
+    } else if (!known) {
+      // With every header held, a search need not ask after each commit which messages have entered its folders.
+      text.fill(this.timeline, EVERY_MESSAGE);
+    }
+    return text;
+  }
+
+  /** A shelf at a time, so that a call for one body waits for no more than that. */
+  private async shelveBodies(batch: Position[]): Promise<Loaded> {
+    const loaded: Loaded = { shelves: [], cut: [] };
+    for (let first = 0; first < batch.length; first += BODIES_ON_A_SHELF) {
+      const some = batch.slice(first, first + BODIES_ON_A_SHELF);
+      const { shelves, cut } = await this.files.shelve(
+        some.map((one) => ({ ...one, stems: this.index.stems(one.id) })),
+      );
+      loaded.shelves.push(...shelves);
+      loaded.cut.push(...cut);
+    }
+    return loaded;
   }
 
   private async shelveHeaders(batch: Position[], field: Exclude<Field, "body">): Promise<Loaded> {
@@ -142,10 +163,12 @@ export class FileSource implements Source {
   }
 }
 
-function firstOf({ timeline, selected, start, end }: Candidates, limit: number): Matches {
+function firstOf(candidates: Candidates, limit: number): Matches {
   const hits: Position[] = [];
-  for (let place = start; place < end && hits.length < limit; place++) {
-    if (selected[timeline.ids[place]!] === 1) hits.push(timeline.at(place));
+  for (let { start } = candidates; hits.length < limit; start++) {
+    start = firstSelected({ ...candidates, start });
+    if (start === candidates.end) break;
+    hits.push(candidates.timeline.at(start));
   }
   return { hits, unreadable: 0, cut: 0 };
 }

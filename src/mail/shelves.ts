@@ -1,14 +1,33 @@
 import { type Block, type BlockBuilder, type Column, needlesFor, scanBlock } from "../search/block";
+import type { Selection } from "./selection";
 import { newestFirst, type Position } from "./source";
 
-/** The folded text of some messages, in the order of `ids`. */
-export interface Shelf {
-  block: Block;
+/** Some messages, newest first. All that is kept of them shares one buffer with these. */
+export interface Shelved {
   ids: Column;
   dates: Column;
 }
 
-/** `messages` are those whose texts the builder has been given. The shelf's parts share one buffer. */
+/** Their folded text. */
+export interface Shelf extends Shelved {
+  block: Block;
+}
+
+/** Calls `found` with the place on the shelf of each wanted message that matches. */
+export type Scanner<Kind> = (
+  shelf: Kind,
+  wanted: (document: number) => boolean,
+  found: (document: number) => void,
+) => void;
+
+/** The selected messages from `first` to `last`, both included. */
+export interface Stretch {
+  selection: Selection;
+  first: Position;
+  last: Position;
+}
+
+/** `messages` are those whose texts the builder has been given. */
 export function finishShelf(builder: BlockBuilder, messages: Position[]): Shelf {
   const block = builder.finish(
     messages.map(({ id }) => id),
@@ -18,63 +37,61 @@ export function finishShelf(builder: BlockBuilder, messages: Position[]): Shelf 
   return { block, ids: block.columns[0]!, dates: block.columns[1]! };
 }
 
-interface Stored extends Shelf {
-  newest: number;
-  oldest: number;
-  bytes: number;
+export function textScanner(terms: string[]): Scanner<Shelf> {
+  const needles = needlesFor(terms);
+  return ({ block }, wanted, found) => scanBlock(block, needles, wanted, found);
 }
 
-/** The text that is in memory. */
-export class Shelves {
-  private shelves: Stored[] = [];
-  private sorted = true;
+export function bytesOf({ ids }: Shelved): number {
+  return ids.buffer.byteLength;
+}
+
+/** Shelves in the order of their newest messages. Their dates can overlap. */
+export class Shelves<Kind extends Shelved> {
+  private entries: { shelf: Kind; newest: number; oldest: number }[] = [];
   bytes = 0;
 
-  /** Its messages are newest first. */
-  add(shelf: Shelf): void {
-    const { block, dates } = shelf;
-    const bytes = block.text.buffer.byteLength;
-    this.shelves.push({ ...shelf, newest: dates[0]!, oldest: dates.at(-1)!, bytes });
-    this.bytes += bytes;
-    this.sorted = false;
+  constructor(shelves: Kind[] = []) {
+    for (const shelf of shelves) this.add(shelf);
   }
 
-  /** Newest first. */
-  get all(): readonly Stored[] {
-    if (!this.sorted) this.shelves.sort((a, b) => b.newest - a.newest);
-    this.sorted = true;
-    return this.shelves;
+  get all(): Kind[] {
+    return this.entries.map(({ shelf }) => shelf);
   }
 
-  remove(unwanted: Stored[]): void {
-    const gone = new Set(unwanted);
-    this.shelves = this.shelves.filter((shelf) => !gone.has(shelf));
-    for (const { bytes } of gone) this.bytes -= bytes;
+  add(shelf: Kind): void {
+    const [newest, oldest] = [shelf.dates[0]!, shelf.dates.at(-1)!];
+    const place = this.entries.findLastIndex((entry) => entry.newest >= newest) + 1;
+    this.entries.splice(place, 0, { shelf, newest, oldest });
+    this.bytes += bytesOf(shelf);
   }
 
-  /** The first `limit` selected messages from `first` to `last`, both included, that hold every term. */
-  find(terms: string[], selected: Uint8Array, first: Position, last: Position, limit: number): Position[] {
-    const needles = needlesFor(terms);
+  takeOldest(): Kind {
+    const { shelf } = this.entries.pop()!;
+    this.bytes -= bytesOf(shelf);
+    return shelf;
+  }
+
+  /** The first `limit` matches. */
+  find(scan: Scanner<Kind>, { selection, first, last }: Stretch, limit: number): Position[] {
     const hits: Position[] = [];
     let earliest = last.at;
-    let shelf: Stored;
+    let shelf: Kind;
     const wanted = (document: number): boolean => {
       const at = shelf.dates[document]!;
-      return selected[shelf.ids[document]!] === 1 && at >= earliest && at <= first.at;
+      return at >= earliest && at <= first.at && selection.mayHave(shelf.ids[document]!);
     };
     const found = (document: number): void => {
       const hit = { id: shelf.ids[document]!, at: shelf.dates[document]! };
-      if (newestFirst(first, hit) <= 0 && newestFirst(hit, last) <= 0) hits.push(hit);
+      if (hit.at < earliest || newestFirst(first, hit) > 0 || newestFirst(hit, last) > 0) return;
+      if (!selection.has(hit.id) || hits.push(hit) < limit) return;
+      hits.sort(newestFirst).length = limit;
+      earliest = hits[limit - 1]!.at;
     };
-    for (shelf of this.all) {
-      if (shelf.newest < earliest) break;
-      if (shelf.oldest > first.at) continue;
-      const before = hits.length;
-      scanBlock(shelf.block, needles, wanted, found);
-      if (hits.length > before && hits.length >= limit) {
-        hits.sort(newestFirst).length = limit;
-        earliest = hits[limit - 1]!.at;
-      }
+    for (const entry of this.entries) {
+      if (entry.newest < earliest) break;
+      shelf = entry.shelf;
+      if (entry.oldest <= first.at) scan(shelf, wanted, found);
     }
     return hits.sort(newestFirst);
   }

@@ -1,194 +1,219 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as otherWork, setTimeout as sleep } from "node:timers/promises";
 import { MINUTE } from "../time";
-import { type Shelf, Shelves } from "./shelves";
-import type { Position } from "./source";
+import type { Criteria, Selection } from "./selection";
+import { Shelves, type Stretch, textScanner } from "./shelves";
+import { sketchScanner } from "./sketch";
+import { newestFirst, type Position } from "./source";
+import { CUT, HELD, type Loaded, TextStore, UNREADABLE } from "./text-store";
 import type { Timeline } from "./timeline";
 
-const [ABSENT, WHOLE, CUT, UNREADABLE] = [0, 1, 2, 3];
 const BATCH = 256;
-const LOADS_BETWEEN_COLLECTIONS = 16;
-const MAX_SMALL_SHELVES = 64;
-/** Mail lists a new message before it has downloaded it, so the newest failures are tried again after each change. */
+const SUSPECTS_AT_A_TIME = 32;
+const WIDEST_STEP = 32_768;
+const FILL_WAITS_MS = 20;
+/** Mail lists a new message before it has downloaded it, so the newest failures are tried again after each commit. */
 const RECENT_FAILURES = 32;
 const RETRY_ALL_MS = 15 * MINUTE;
-
-export interface Loaded {
-  shelves: Shelf[];
-  /** Ids that are on a shelf only in part. Those on no shelf could not be read. */
-  cut: number[];
-}
-
-export interface IndexOptions {
-  load(batch: Position[]): Promise<Loaded>;
-  shelfSize: number;
-  budgetBytes: number;
-}
 
 /** The messages that a search is about: those from `start` up to `end` on the timeline that are selected. */
 export interface Candidates {
   timeline: Timeline;
-  selected: Uint8Array;
+  selection: Selection;
   start: number;
   end: number;
 }
 
 export interface Matches {
   hits: Position[];
-  /** The first message that was not looked at, when time or memory ran out before there were enough hits. */
+  /** The first message that was not looked at, when time ran out before there were enough hits. */
   stoppedAt?: Position;
   unreadable: number;
   cut: number;
 }
 
+/** What memory says of the next candidates, and which of them must be read to know the rest. */
+interface Step {
+  stretch: Stretch;
+  hits: Position[];
+  /** Not held at all. */
+  absent: Position[];
+  /** Held as sketches that do not rule them out. */
+  suspects: Position[];
+}
+
 /**
- * One field of the messages that have been searched, in memory. It fills newest first, as searches need it, and goes
- * on afterwards while it has room. A message's text never changes; where it lies does, and is not kept here.
+ * Searches one field, newest first and a step at a time. What memory cannot answer is read, so the budget decides how
+ * fast a search is and never what it finds. A message's text never changes; where it lies does, and is not kept here.
  */
 export class TextIndex {
-  private readonly shelves = new Shelves();
-  private states = new Uint8Array();
-  private loading?: Promise<void>;
+  private readonly store: TextStore;
+  /** Settles when the batch that is being added has been. There is one at a time, so that none is added twice. */
+  private adding?: Promise<unknown>;
+  private filling = Promise.resolve();
   private searches = 0;
-  private loads = 0;
-  private unfinished?: Candidates;
-  private retried = { selected: undefined as Uint8Array | undefined, allAt: performance.now() };
+  private abandoned = false;
+  private retriedAllAt = performance.now();
+  private retriedFor?: Criteria;
 
-  constructor(private readonly options: IndexOptions) {}
+  constructor(
+    private readonly shelve: (batch: Position[]) => Promise<Loaded>,
+    shelfSize: number,
+    budgetBytes: number,
+  ) {
+    this.store = new TextStore(shelfSize, budgetBytes);
+  }
 
   /** `deadline` is on the clock of `performance.now`. */
   async find(terms: string[], candidates: Candidates, limit: number, deadline: number): Promise<Matches> {
-    const { timeline, selected, start, end } = candidates;
-    this.prepare(candidates);
+    const { timeline, start, end } = candidates;
+    this.store.reserve(timeline.lastId);
+    this.forgetFailures(candidates);
+    const hits: Position[] = [];
+    let place = start;
     this.searches++;
     try {
-      for (let batches = 1; ; batches = Math.min(2 * batches, 32)) {
-        const gap = this.nextGap(candidates, start);
-        const hits =
-          gap > start ? this.shelves.find(terms, selected, timeline.at(start), timeline.at(gap - 1), limit) : [];
-        const settled = gap === end || hits.length >= limit;
-        this.unfinished = gap < end ? candidates : this.unfinished;
-        if (settled || performance.now() >= deadline || !this.makeRoom(candidates, gap)) {
-          const flaws = this.flaws(candidates, gap, hits[limit - 1]);
-          return { hits, stoppedAt: settled ? undefined : timeline.at(gap), ...flaws };
+      for (let width = BATCH; place < end && hits.length < limit; width = Math.min(4 * width, WIDEST_STEP)) {
+        const ahead = { ...candidates, start: place, end: Math.min(end, place + width) };
+        const step = this.plan(terms, ahead, limit - hits.length);
+        if (step.absent.length > 0 && this.adding) {
+          if (await by(deadline, this.adding)) continue;
+          break;
         }
-        await this.loadUntil(candidates, batches, deadline);
+        if (step.absent.length + step.suspects.length > 0) {
+          const reading = this.read(terms, step, limit);
+          // What is read past the budget is not kept, so leaving the first step unfinished would repeat it for ever.
+          const mustFinish = this.store.sketches.bytes > 0 && firstSelected(candidates) >= place;
+          if (!mustFinish && !(await by(deadline, reading))) break;
+          step.hits.push(...(await reading));
+        } else if (width === WIDEST_STEP) await otherWork();
+        hits.push(...step.hits.sort(newestFirst).slice(0, limit - hits.length));
+        place = timeline.placeAfter(hits[limit - 1] ?? step.stretch.last);
+        if (performance.now() >= deadline && firstSelected(candidates) < place) break;
       }
     } finally {
       this.searches--;
-      // A failure here is met again, and reported, by the next search.
-      this.fillMeanwhile().catch(() => {});
     }
+    const next = hits.length < limit ? firstSelected({ ...candidates, start: place }) : end;
+    return {
+      hits,
+      stoppedAt: next < end ? timeline.at(next) : undefined,
+      ...this.flaws({ ...candidates, end: place }),
+    };
+  }
+
+  /** Reads the selected messages ahead of need, between searches, for as long as there is room. */
+  fill(timeline: Timeline, selection: Pick<Selection, "has">): void {
+    const work = async (): Promise<void> => {
+      const end = timeline.ids.length;
+      this.store.reserve(timeline.lastId);
+      for (let start = 0; start < end; ) {
+        while (this.searches > 0 || this.adding) await sleep(FILL_WAITS_MS);
+        if (this.abandoned || this.store.full) return;
+        const batch = this.absent(timeline, selection, start, end);
+        if (batch.length === 0) return;
+        await this.add(batch);
+        start = timeline.placeAfter(batch.at(-1)!);
+      }
+    };
+    // A failure here is met again, and reported, by the search that needs those messages.
+    this.filling = this.filling.then(work).catch(() => {});
   }
 
   /** Stops filling. */
   abandon(): void {
-    this.unfinished = undefined;
+    this.abandoned = true;
   }
 
-  private prepare({ timeline, selected, start, end }: Candidates): void {
-    if (this.states.length <= timeline.lastId) {
-      const grown = new Uint8Array(timeline.lastId + BATCH);
-      grown.set(this.states);
-      this.states = grown;
+  /** Each kind of work can end the step early, at the last message that it has room for. */
+  private plan(terms: string[], { timeline, selection, start, end }: Candidates, limit: number): Step {
+    const stretch = { selection, first: timeline.at(start), last: timeline.at(end - 1) };
+    const suspects = this.store.sketches.find(sketchScanner(terms), stretch, SUSPECTS_AT_A_TIME);
+    stretch.last = suspects[SUSPECTS_AT_A_TIME - 1] ?? stretch.last;
+    const absent = this.absent(timeline, selection, start, timeline.placeAfter(stretch.last));
+    stretch.last = absent[BATCH - 1] ?? stretch.last;
+    const hits = this.store.texts.find(textScanner(terms), stretch, limit);
+    stretch.last = hits[limit - 1] ?? stretch.last;
+    const within = (message: Position): boolean => newestFirst(message, stretch.last) <= 0;
+    return { stretch, hits, absent: absent.filter(within), suspects: suspects.filter(within) };
+  }
+
+  private async read(terms: string[], { stretch, absent, suspects }: Step, limit: number): Promise<Position[]> {
+    const loads = await Promise.all([...(absent.length ? [this.add(absent)] : []), this.load(suspects)]);
+    return new Shelves(loads.flatMap(({ shelves }) => shelves)).find(textScanner(terms), stretch, limit);
+  }
+
+  private async load(batch: Position[]): Promise<Loaded> {
+    const loaded = batch.length > 0 ? await this.shelve(batch) : { shelves: [], cut: [] };
+    this.store.note(batch, loaded);
+    return loaded;
+  }
+
+  private add(batch: Position[]): Promise<Loaded> {
+    const added = this.load(batch).then((loaded) => {
+      this.store.keep(loaded);
+      return loaded;
+    });
+    const done = (): void => {
+      this.adding = undefined;
+    };
+    this.adding = added.then(done, done);
+    return added;
+  }
+
+  /** The first batch of candidates that have yet to be read. */
+  private absent(timeline: Timeline, selection: Pick<Selection, "has">, start: number, end: number): Position[] {
+    const [{ states }, { ids }] = [this.store, timeline];
+    const batch: Position[] = [];
+    for (let place = start; place < end && batch.length < BATCH; place++) {
+      if (!(states[ids[place]!]! & (HELD | UNREADABLE)) && selection.has(ids[place]!)) batch.push(timeline.at(place));
     }
-    const retryAll = performance.now() - this.retried.allAt > RETRY_ALL_MS;
-    if (selected === this.retried.selected && !retryAll) return;
-    this.retried = { selected, allAt: retryAll ? performance.now() : this.retried.allAt };
-    const { states } = this;
-    for (let place = start, left = retryAll ? end : RECENT_FAILURES; place < end && left > 0; place++) {
-      const id = timeline.ids[place]!;
-      if (states[id] !== UNREADABLE || selected[id] !== 1) continue;
-      states[id] = ABSENT;
+    return batch;
+  }
+
+  private forgetFailures({ timeline: { ids }, selection, start, end }: Candidates): void {
+    // A search that is under way has yet to count the failures that it has passed.
+    if (this.searches > 0) return;
+    if (performance.now() - this.retriedAllAt > RETRY_ALL_MS) {
+      this.retriedAllAt = performance.now();
+      this.store.forgetFailures();
+    }
+    if (selection.criteria === this.retriedFor) return;
+    this.retriedFor = selection.criteria;
+    const { states } = this.store;
+    for (let place = start, left = RECENT_FAILURES; place < Math.min(end, start + WIDEST_STEP) && left > 0; place++) {
+      if (states[ids[place]!] !== UNREADABLE || !selection.has(ids[place]!)) continue;
+      states[ids[place]!] = 0;
       left--;
     }
-    // New mail comes a message at a time. Its shelves are dropped now and then, to be read again as full ones.
-    const small = this.shelves.all.filter(({ ids }) => ids.length < this.options.shelfSize / 8);
-    if (small.length > MAX_SMALL_SHELVES + this.shelves.all.length / 8) this.evict(small);
-  }
-
-  private nextGap({ timeline: { ids }, selected, end }: Candidates, from: number): number {
-    const { states } = this;
-    let place = from;
-    while (place < end && (states[ids[place]!] !== ABSENT || selected[ids[place]!] !== 1)) place++;
-    return place;
   }
 
   /** Counts only messages that this page covers, which the caller may see. */
-  private flaws({ timeline: { ids }, selected, start }: Candidates, gap: number, lastHit?: Position) {
-    const { states } = this;
+  private flaws({ timeline: { ids }, selection, start, end }: Candidates): Pick<Matches, "unreadable" | "cut"> {
+    const { states } = this.store;
     const counts = { unreadable: 0, cut: 0 };
-    for (let place = start; place < gap && ids[place] !== lastHit?.id; place++) {
-      const state = states[ids[place]!];
-      if (state !== WHOLE && selected[ids[place]!] === 1) counts[state === CUT ? "cut" : "unreadable"]++;
+    for (let place = start; place < end; place++) {
+      const state = states[ids[place]!]!;
+      if (state > HELD && selection.has(ids[place]!)) counts[state & CUT ? "cut" : "unreadable"]++;
     }
     return counts;
   }
+}
 
-  private async loadUntil(candidates: Candidates, batches: number, deadline: number): Promise<void> {
-    const timer = new AbortController();
-    const late = sleep(deadline - performance.now(), undefined, { signal: timer.signal }).catch(() => {});
-    try {
-      for (let left = batches; left > 0 && performance.now() < deadline; left--) {
-        const gap = this.nextGap(candidates, candidates.start);
-        if (gap === candidates.end || !this.makeRoom(candidates, gap)) break;
-        await Promise.race([this.loading ?? this.loadFrom(candidates, gap), late]);
-      }
-    } finally {
-      timer.abort();
-    }
-  }
+/** Its place, or `end` if there is none. */
+export function firstSelected({ timeline: { ids }, selection, start, end }: Candidates): number {
+  let place = start;
+  while (place < end && !selection.has(ids[place]!)) place++;
+  return place;
+}
 
-  private async fillMeanwhile(): Promise<void> {
-    while (this.loading) await this.loading;
-    while (this.unfinished && !this.searches && !this.loading && this.shelves.bytes < this.options.budgetBytes) {
-      const gap = this.nextGap(this.unfinished, this.unfinished.start);
-      if (gap === this.unfinished.end) this.unfinished = undefined;
-      else await this.loadFrom(this.unfinished, gap);
-    }
-  }
-
-  private loadFrom(candidates: Candidates, gap: number): Promise<void> {
-    const batch: Position[] = [];
-    for (let at = gap; at < candidates.end && batch.length < BATCH; at = this.nextGap(candidates, at + 1)) {
-      batch.push(candidates.timeline.at(at));
-    }
-    const store = ({ shelves, cut }: Loaded): void => {
-      for (const { id } of batch) this.states[id] = UNREADABLE;
-      for (const shelf of shelves) {
-        this.shelves.add(shelf);
-        for (const id of shelf.ids) this.states[id] = WHOLE;
-      }
-      for (const id of cut) this.states[id] = CUT;
-      // The collector lets garbage grow in step with the heap, which the index makes large.
-      if (++this.loads % LOADS_BETWEEN_COLLECTIONS === 0) Bun.gc(true);
+/** Whether the work ended in time. */
+function by(deadline: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.max(0, deadline - performance.now()), false);
+    const ended = (): void => {
+      clearTimeout(timer);
+      resolve(true);
     };
-    this.loading = this.options
-      .load(batch)
-      .then(store)
-      .finally(() => {
-        this.loading = undefined;
-      });
-    return this.loading;
-  }
-
-  /** Drops, oldest first, what this search has no use for before it reaches the gap. */
-  private makeRoom({ timeline, selected, start }: Candidates, gap: number): boolean {
-    let excess = this.shelves.bytes - this.options.budgetBytes;
-    if (excess < 0) return true;
-    const [newest, oldest] = [timeline.dates[start]!, timeline.dates[gap]!];
-    const isNeeded = ({ ids, dates }: Shelf): boolean =>
-      ids.some((id, document) => selected[id] === 1 && dates[document]! <= newest && dates[document]! >= oldest);
-    const spare = this.shelves.all.toReversed().filter((shelf) => {
-      if (excess < 0 || isNeeded(shelf)) return false;
-      excess -= shelf.bytes;
-      return true;
-    });
-    this.evict(spare);
-    return excess < 0;
-  }
-
-  private evict(shelves: Shelves["all"][number][]): void {
-    this.shelves.remove(shelves);
-    for (const { ids } of shelves) for (const id of ids) this.states[id] = ABSENT;
-  }
+    work.then(ended, ended);
+  });
 }

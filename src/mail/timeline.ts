@@ -4,6 +4,8 @@ import { newestFirst, type Position, type Span } from "./source";
 
 const ROWS_AT_A_TIME = 4096;
 const WITNESSES = 16;
+/** Places left free before the newest, so that new mail is added without a copy of the rest. */
+const HEADROOM = 1024;
 
 /** Every message that Mail has had, newest first. It is never changed, so a search can hold it across a wait. */
 export class Timeline {
@@ -54,7 +56,7 @@ export class Timeline {
     return { start, end: Math.max(start, this.placeAfter({ at: from, id: 0 })) };
   }
 
-  private placeAfter(position: Position): number {
+  placeAfter(position: Position): number {
     let [low, high] = [0, this.ids.length];
     while (low < high) {
       const middle = (low + high) >>> 1;
@@ -65,8 +67,18 @@ export class Timeline {
   }
 
   private mergedWith(added: Position[]): Timeline {
+    const lastId = added.at(-1)!.id;
     const length = this.ids.length + added.length;
-    const merged = new Timeline(new Uint32Array(length), new Float64Array(length), added.at(-1)!.id);
+    added.sort(newestFirst);
+    const room = this.ids.byteOffset / this.ids.BYTES_PER_ELEMENT - added.length;
+    const inPlace = room >= 0 && this.placeAfter(added.at(-1)!) === 0;
+    const merged = inPlace
+      ? new Timeline(new Uint32Array(this.ids.buffer, 4 * room), new Float64Array(this.dates.buffer, 8 * room), lastId)
+      : new Timeline(
+          new Uint32Array(HEADROOM + length).subarray(HEADROOM),
+          new Float64Array(HEADROOM + length).subarray(HEADROOM),
+          lastId,
+        );
     let copied = 0;
     const copyUpTo = (place: number, shift: number): void => {
       if (place === copied) return;
@@ -74,12 +86,12 @@ export class Timeline {
       merged.dates.set(this.dates.subarray(copied, place), copied + shift);
       copied = place;
     };
-    added.sort(newestFirst).forEach((position, shift) => {
+    added.forEach((position, shift) => {
       copyUpTo(this.placeAfter(position), shift);
       merged.ids[copied + shift] = position.id;
       merged.dates[copied + shift] = position.at;
     });
-    copyUpTo(this.ids.length, added.length);
+    if (!inPlace) copyUpTo(this.ids.length, added.length);
     return merged;
   }
 }
