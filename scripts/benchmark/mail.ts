@@ -1,96 +1,163 @@
-/** Times Mail through MCP: `scripts/build && bun scripts/benchmark/mail.ts [MESSAGES]`. SEED picks another store. */
+/**
+ * Times Mail through MCP and the CLI: `scripts/build && bun scripts/benchmark/mail.ts [MESSAGES] [PARAGRAPHS]`.
+ * PARAGRAPHS is the most that a body has. SEED picks another store.
+ */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { SimulatedMac } from "../../src/demo/mac";
 import { MailStore } from "../../src/demo/mail-store";
-import { generateMail, PLANTED } from "./mail-archive";
-import { figure, heading, residentMb, row, summarize, time, verify } from "./measure";
+import { parseMessageLocator } from "../../src/mail/locator";
+import type { SearchResult } from "../../src/tools/mail";
+import { generateMail, type Letter, PLANTED } from "./mail-archive";
+import { figure, heading, memoryOf, residentMb, row, summarize, type Timing, time, verify } from "./measure";
+
+const PAGE = 25;
+/** A row of slow searches takes fewer of them, so that a large store ends in minutes. */
+const ROW_MS = 5000;
 
 const binary = join(import.meta.dir, "../../dist/imsgc");
 const size = Number(process.argv[2] ?? 100_000);
+const paragraphs = Number(process.argv[3] ?? 20);
 const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
-if (!(size >= 1000)) throw new Error("Give a number of messages from 1000 up");
+if (!(size >= 1000 && paragraphs >= 1)) throw new Error("Give 1000 messages or more, and 1 paragraph or more");
 
 await using mac = new SimulatedMac([binary]);
 using store = new MailStore(mac.paths.home);
 mac.configure('[owner]\nhandles = ["+12025550100"]\n[mail]\nfolders = ["*"]\nallow_bodies = true');
-const { words, files, textBytes } = generateMail(store, size, seed);
+const { queries, letters, matches, bodies, folders, textBytes } = generateMail(store, size, paragraphs, seed);
 // Otherwise the audit's sync would wait for the files that were just written.
 Bun.spawnSync(["sync"]);
 const agent = await mac.startAgent("bench");
-const { pid } = JSON.parse(Bun.spawnSync([binary, "status", "--json"], { env: mac.env }).stdout.toString());
-const search = (args: Record<string, unknown>) => agent.call("search_mail", args);
-const seconds = (since: number): string => `${((performance.now() - since) / 1000).toFixed(1)} s`;
-const common = (run: number): string => words[20 + (run % 80)]!;
-const rare = (run: number): string => `${words.at(-1 - run)} ${words.at(-1001 - run)}`;
+const cli = (...args: string[]) => JSON.parse(`${Bun.spawnSync([binary, ...args, "--json"], { env: mac.env }).stdout}`);
+const { pid } = cli("status");
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+const idsOf = (messages: { locator: string }[]): number[] =>
+  messages.map(({ locator }) => Number(parseMessageLocator(locator)!.id));
+const firstPage = (expected: Letter[]): number[] => expected.slice(0, PAGE).map(({ id }) => id);
 
-/** Follows the cursor until all the planted messages are found. */
-async function findPlanted(query: string, field?: string): Promise<number> {
-  let slowest = 0;
-  let found = 0;
-  let cursor: string | undefined;
-  do {
+let slowestCall = 0;
+let stoppedEarly = 0;
+
+/** One page. A search that runs out of time is followed by its cursor, and all of that counts as its time. */
+async function search(args: Record<string, unknown>): Promise<SearchResult["messages"]> {
+  const messages: SearchResult["messages"] = [];
+  for (let cursor: string | undefined; ; stoppedEarly++) {
     const started = performance.now();
-    const page = await search({ query, field, cursor });
-    slowest = Math.max(slowest, performance.now() - started);
-    found += page.messages.length;
+    const page: SearchResult = await agent.call("search_mail", { ...args, cursor, limit: PAGE - messages.length });
+    slowestCall = Math.max(slowestCall, performance.now() - started);
+    messages.push(...page.messages);
+    if (!page.searchedBackTo || messages.length === PAGE) return messages;
     cursor = page.cursor;
-  } while (cursor);
-  verify(`planted messages with "${query}"`, found, PLANTED.count);
-  return slowest;
+  }
+}
+
+async function timeSearches(args: (run: number) => Record<string, unknown>, before?: () => void): Promise<Timing> {
+  const samples: number[] = [];
+  for (let run = 0, end = performance.now() + ROW_MS; run < 300 && performance.now() < end; run++) {
+    before?.();
+    samples.push((await time(1, () => search(args(run)), 0)).median);
+  }
+  return summarize(samples.slice(samples.length / 3));
 }
 
 const like = store.db.query(
   `SELECT m.ROWID, s.subject, a.address FROM messages m JOIN subjects s ON s.ROWID = m.subject
    JOIN addresses a ON a.ROWID = m.sender WHERE deleted = 0 AND (s.subject LIKE ?1 OR a.address LIKE ?1
-   OR a.comment LIKE ?1) ORDER BY date_received DESC LIMIT 25`,
+   OR a.comment LIKE ?1) ORDER BY date_received DESC LIMIT ${PAGE}`,
 );
 
 /** Raw bytes, newest first, with no decoding: it misses what quoted-printable has split. */
-function scanFiles(term: string): void {
-  for (let n = files.length - 1, hits = 0; n >= 0 && hits < 25; n--) if (readFileSync(files[n]!).includes(term)) hits++;
+function scanFiles(query: string): void {
+  const words = query.split(" ");
+  for (let n = 0, hits = 0; n < letters.length && hits < PAGE; n++) {
+    const file = readFileSync(store.fileOf(letters[n]!.folder, letters[n]!.id));
+    if (words.every((word) => file.includes(word))) hits++;
+  }
 }
 
 heading(`Mail: ${size} messages, ${Math.round(textBytes / 1e6)} MB of text, seed ${seed}`);
 let started = performance.now();
-await findPlanted("zugzwang resume");
-figure("First header search, over all mail", seconds(started));
-for (const [name, query] of Object.entries({ common, rare })) {
-  const ours = await time(200, (run) => search({ query: query(run) }));
-  row(`Header search, ${name}; baseline LIKE`, ours, await time(9, (run) => like.all(`%${query(run)}%`), 1));
+const planted = await search({ query: "zugzwang resume" });
+figure("First header search, over all mail", seconds(performance.now() - started));
+verify("planted subjects", idsOf(planted), firstPage(letters.filter(({ id }) => bodies.has(id))));
+for (const [query, expected] of matches.headers) {
+  verify(`headers with "${query}"`, idsOf(await search({ query })), firstPage(expected));
+  const inInbox = firstPage(expected.filter((letter) => letter.inInbox));
+  verify(`a label with "${query}"`, idsOf(await search({ query, folder: "Gmail/INBOX" })), inInbox);
 }
-const afterCommit: number[] = [];
-for (let run = 0; run < 20; run++) {
-  store.deliver("iCloud/INBOX", { subject: `new ${run}` });
-  afterCommit.push((await time(1, () => search({ query: common(run) }), 0)).median);
+verify("the newest", idsOf(await search({})), firstPage(letters));
+verify("the unread", idsOf(await search({ unread: true })), firstPage(letters.filter(({ unread }) => unread)));
+for (const [kind, query] of Object.entries(queries)) {
+  const baseline = await time(5, (run) => like.all(`%${query(run)}%`), 1);
+  row(`Header search, ${kind}; baseline LIKE`, await timeSearches((run) => ({ query: query(run) })), baseline);
 }
-row("Header search just after new mail", summarize(afterCommit));
+row("The newest mail", await timeSearches(() => ({})));
 
-const { messages } = await search({ query: common(0), limit: 50 });
-const locators = (run: number): string[] => [messages[run % messages.length].locator];
-verify("a body", typeof (await agent.call("get_message_bodies", { locators: locators(0) })).messages[0].body, "string");
-row("One body", await time(200, (run) => agent.call("get_message_bodies", { locators: locators(run) })));
+const names = ({ folders }: { folders: { fullName: string }[] }) => new Set(folders.map(({ fullName }) => fullName));
+const locators = planted.map(({ locator }) => locator);
+const one = (run: number) => ({ locators: [locators[run % locators.length]!] });
+verify("list_folders", names(await agent.call("list_folders")), new Set(folders));
+verify("mail folders", names(cli("mail", "folders")), new Set(folders));
+verify("mail search", idsOf(cli("mail", "search", "zugzwang").messages), idsOf(planted));
+for (const [n, id] of idsOf(planted).entries()) {
+  const [metadata] = (await agent.call("get_message_metadata", one(n))).messages;
+  verify("a subject", metadata.subject, letters.find((letter) => letter.id === id)!.subject);
+  verify("a body", (await agent.call("get_message_bodies", one(n))).messages[0].body, bodies.get(id));
+  verify("mail show", cli("mail", "show", locators[n]!).messages[0].body, bodies.get(id));
+}
+row("`list_folders`", await time(100, () => agent.call("list_folders")));
+row("`get_message_metadata`, one", await time(100, (run) => agent.call("get_message_metadata", one(run))));
+row("`get_message_bodies`, one", await time(100, (run) => agent.call("get_message_bodies", one(run))));
+row("`imsgc mail folders`", await time(30, () => cli("mail", "folders"), 3));
+row("`imsgc mail search`", await time(30, (run) => cli("mail", "search", queries["a common word"]!(run)), 3));
+row("`imsgc mail show`", await time(30, (run) => cli("mail", "show", ...one(run).locators), 3));
 
 started = performance.now();
+slowestCall = 0;
 let building = true;
-let peakMb = 0;
-const whole = findPlanted("tokyo quokka", "body").finally(() => {
+const whole = search({ query: PLANTED.body, field: "body" }).finally(() => {
   building = false;
 });
 const meanwhile: number[] = [];
 while (building) {
   meanwhile.push((await time(1, () => agent.call("imessage_history"), 0)).median);
-  if (meanwhile.length % 20 === 0) peakMb = Math.max(peakMb, Number.parseInt(residentMb(pid), 10));
   await Bun.sleep(20);
 }
-const slowest = await whole;
-figure("Building the body index", seconds(started));
-figure("Slowest search meanwhile", `${(slowest / 1000).toFixed(1)} s`);
+verify("planted bodies", idsOf(await whole), idsOf(planted));
+figure("First body search, over all mail", seconds(performance.now() - started));
+figure("Slowest call of that search", seconds(slowestCall));
 row("Messages history meanwhile", summarize(meanwhile));
-const fitted = !(await search({ query: "tokyo quokka", field: "body" })).searchedBackTo;
-figure("All bodies fit in the index", fitted ? "yes" : "no");
-for (const [name, query] of Object.entries({ common, rare })) {
-  const ours = await time(100, (run) => search({ query: query(run), field: "body" }));
-  row(`Body search, ${name}; baseline file scan`, ours, await time(3, (run) => scanFiles(query(run)), 1));
+for (const [query, expected] of matches.body) {
+  verify(`bodies with "${query}"`, idsOf(await search({ query, field: "body" })), firstPage(expected));
 }
-figure("Daemon's memory: while building; afterwards", `${peakMb} MB; ${residentMb(pid)}`);
+stoppedEarly = 0;
+for (const [kind, query] of Object.entries(queries)) {
+  const baseline = await time(3, (run) => scanFiles(query(run)), 0);
+  const ours = await timeSearches((run) => ({ query: query(run), field: "body" }));
+  row(`Body search, ${kind}; baseline file scan`, ours, baseline);
+}
+figure("Body searches that needed their cursor", String(stoppedEarly));
+
+let arrived = 0;
+const deliver = () => store.deliver("iCloud/INBOX", { subject: `#${++arrived}`, text: `#${arrived}` });
+for (const field of [undefined, "body"]) {
+  const id = deliver();
+  const after = new Date(Date.now() - 60_000).toISOString();
+  verify("new mail", idsOf(await search({ query: `#${arrived}`, field, after })), [id]);
+}
+const [common, rare] = [queries["a common word"]!, queries["two rare words"]!];
+for (const [work, args] of Object.entries({
+  "header search, a common word": (run: number) => ({ query: common(run) }),
+  "header search, two rare words": (run: number) => ({ query: rare(run) }),
+  "the same in one label": (run: number) => ({ query: rare(run), folder: "Gmail/INBOX" }),
+  "unread mail": () => ({ unread: true }),
+  "body search, a common word": (run: number) => ({ query: common(run), field: "body" }),
+})) {
+  row(`Just after new mail: ${work}`, await timeSearches(args, deliver));
+}
+
+const status = process.platform === "linux" ? readFileSync(`/proc/${pid}/status`, "utf8") : "";
+const peak = /VmHWM:\s*(\d+)/.exec(status)?.[1];
+if (peak) figure("Daemon's memory at its peak", `${Math.round(Number(peak) / 1024)} MB`);
+figure("Daemon's memory afterwards", memoryOf(pid));
+figure("MCP server's memory", residentMb(agent.pid));
