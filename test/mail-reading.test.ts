@@ -165,12 +165,10 @@ test.each([1e6, 60_000, 15_000])(
         .sort((a, b) => b.at - a.at || b.id - a.id);
       expect(found).toEqual(expected.map(({ id }) => id));
     };
-    const atOnce = fc.asyncProperty(
-      query,
-      query,
-      async (...both) => void (await Promise.all(both.map(pagesMatchAPlainScan))),
-    );
-    await fc.assert(atOnce, { seed: 7, numRuns: 6 });
+    const atOnce = fc.asyncProperty(query, query, async (one, other) => {
+    await Promise.all([one, other].map(pagesMatchAPlainScan));
+  });
+  await fc.assert(atOnce, { seed: 7, numRuns: 6 });
   },
 );
 

@@ -1,5 +1,5 @@
 /** From files to text that an agent may have. Reading and indexing share it, so search finds only what can be read. */
-import { type Emlx, MAX_FILE_BYTES, parseLetter, readEmlx } from "../mail/emlx";
+import { type Emlx, MAX_FILE_BYTES, messageIdOf, parseLetter, readEmlx } from "../mail/emlx";
 import type { MessageFile } from "../mail/file-source";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
 import { finishShelf } from "../mail/shelves";
@@ -35,9 +35,8 @@ export async function readBody(stems: string[]): Promise<BodyText | undefined> {
 
 export async function readMessageId(stems: string[]): Promise<string | undefined> {
   try {
-    const start = readEmlx(stems, HEADER_BYTES)?.message;
-    const headers = start?.subarray(0, /\n\r?\n|$/.exec(start.toString("latin1"))!.index + 1);
-    return headers && (await parseLetter({ message: headers, cut: true })).messageId;
+    const emlx = readEmlx(stems, HEADER_BYTES);
+    return emlx && (await messageIdOf(emlx));
   } catch {
     return undefined;
   }

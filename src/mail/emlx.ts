@@ -7,7 +7,9 @@ import { tidy } from "./plain-text";
 import type { BodyText } from "./source";
 
 export const MAX_FILE_BYTES = 32 << 20;
-const MAX_PART_CHARACTERS = 2_000_000;
+/** Of all its text parts together, before HTML is turned into text. */
+const MAX_SOURCE_CHARACTERS = 2_000_000;
+const ENCRYPTED = /^application\/(x-)?(pkcs7-mime|pgp-encrypted)$/;
 
 export interface Emlx {
   message: Buffer;
@@ -15,9 +17,8 @@ export interface Emlx {
   cut: boolean;
 }
 
-export interface Letter extends BodyText {
+interface Letter extends BodyText {
   subject: string;
-  messageId?: string;
   /** One-time codes that the sender declared in a header. */
   codes: string[];
 }
@@ -50,8 +51,7 @@ function unwrap(file: Buffer, partOfFile: boolean): Emlx {
   if (partOfFile) return { message: file.subarray(line.length, end), cut: end > file.length };
   // The count can be wrong, so a plist that closes the file says where the message ends.
   const plist = file.lastIndexOf("<?xml");
-  const countHolds = plist >= end || end === file.length;
-  if (!countHolds && plist > 0 && file.includes("<plist", plist))
+  if (end !== file.length && plist >= line.length && file.includes("<plist", plist))
     return { message: file.subarray(line.length, plist), cut: false };
   return { message: file.subarray(line.length, end), cut: end > file.length };
 }
@@ -63,29 +63,53 @@ interface TextParts {
   textMap: Map<unknown, { plain?: Part[]; html?: Part[] }>;
 }
 
+/** Mail leaves this header on a part whose content it keeps elsewhere, or has not downloaded. */
+function hasTextStub(message: Buffer): boolean {
+  return message
+    .toString("latin1")
+    .split(/\n\r?\n/)
+    .some(
+      (headers) =>
+        /^x-apple-content-length:/im.test(headers) &&
+        /^content-type:\s*text\/(plain|html)/im.test(headers) &&
+        !/^content-disposition:\s*attachment/im.test(headers),
+    );
+}
+
+/** Throws if the message is too intricate to parse, or its text is not in the file. */
 export async function parseLetter({ message, cut }: Emlx): Promise<Letter> {
   const parser = new PostalMime({ maxNestingDepth: 50 });
   const email = await parser.parse(message);
   const pieces: BodyText[] = [];
+  let room = MAX_SOURCE_CHARACTERS;
   for (const { plain = [], html = [] } of (parser as unknown as TextParts).textMap.values()) {
     const hasPlain = plain.some((part) => part.type === "subMessage" || part.value.trim());
-    for (const part of hasPlain ? plain : html) pieces.push(render(part, !hasPlain));
+    for (const part of hasPlain ? plain : html) {
+      const source = part.type === "text" ? part.value : forwardingLine(part.value);
+      const start = source.slice(0, room);
+      room -= start.length;
+      const piece = hasPlain || part.type !== "text" ? { text: start, cut: false } : htmlToText(start);
+      pieces.push({ text: piece.text, cut: piece.cut || start.length < source.length });
+    }
   }
+  const text = tidy(pieces.map((piece) => piece.text).join("\n\n"));
+  if (!text && message.includes("X-Apple-Content-Length") && hasTextStub(message)) throw new Error("not downloaded");
   return {
-    text: tidy(pieces.map(({ text }) => text).join("\n\n")),
-    cut: cut || pieces.some((piece) => piece.cut),
+    text,
+    cut:
+      cut ||
+      pieces.some((piece) => piece.cut) ||
+      (!text && email.attachments.some(({ mimeType }) => ENCRYPTED.test(mimeType))),
     subject: email.subject ?? "",
-    messageId: email.messageId,
     codes: email.otp?.code ? [email.otp.code] : [],
   };
 }
 
-function render(part: Part, isHtml: boolean): BodyText {
-  if (part.type === "subMessage") {
-    const { from, subject = "" } = part.value;
-    return { text: `Forwarded message from ${from?.address ?? "an unknown sender"}: ${subject}`, cut: false };
-  }
-  const start = part.value.slice(0, MAX_PART_CHARACTERS);
-  const { text, cut } = isHtml ? htmlToText(start) : { text: start, cut: false };
-  return { text, cut: cut || start.length < part.value.length };
+function forwardingLine({ from, subject = "" }: Email): string {
+  return `Forwarded message from ${from?.address ?? "an unknown sender"}: ${subject}`;
+}
+
+export async function messageIdOf({ message }: Emlx): Promise<string | undefined> {
+  const headers = message.subarray(0, /\n\r?\n|$/.exec(message.toString("latin1"))!.index + 1);
+  return (await PostalMime.parse(headers)).messageId;
 }

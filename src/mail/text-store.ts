@@ -4,7 +4,8 @@ import type { Position } from "./source";
 
 /** What is known of a message, as flags. It is held as text or as a sketch. */
 export const [HELD, CUT, UNREADABLE] = [1, 2, 4];
-const BYTES_BETWEEN_COLLECTIONS = 6e6;
+const BYTES_BETWEEN_COLLECTIONS = 8e6;
+const GARBAGE_BYTES_A_MESSAGE = 2000;
 const MAX_SMALL_SHELVES = 64;
 /** The newest mail, which answers most searches, stays whole however much else there is. */
 const LEAST_SHARE_OF_TEXT = 1 / 8;
@@ -42,6 +43,7 @@ export class TextStore {
   note(batch: Position[], { shelves, cut }: Loaded): void {
     const { states } = this;
     for (const { id } of batch) states[id] = (states[id]! & HELD) | UNREADABLE;
+    this.uncollected += GARBAGE_BYTES_A_MESSAGE * batch.length;
     for (const shelf of shelves) {
       for (const id of shelf.ids) states[id]! &= HELD;
       this.uncollected += bytesOf(shelf);

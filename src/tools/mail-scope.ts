@@ -1,7 +1,7 @@
 /** Which folders and messages a call is about, and whether its caller may have them. */
 import type { Access } from "../conversation/guard";
 import { invalidInput, type Problem } from "../errors";
-import type { Folder } from "../mail/folders";
+import { type Folder, withoutGmailContainer } from "../mail/folders";
 import { type FolderAddress, parseFolderLocator } from "../mail/locator";
 import type { Source } from "../mail/source";
 import { foldName } from "../search/fold";
@@ -28,8 +28,10 @@ export function foldersMeant(access: Access, source: Source, reference?: string)
   if (reference === undefined) return permittedFolders(access, source);
   const address = parseFolderLocator(reference);
   if (address) return foldersAt(source, [address]);
-  const named = permittedFolders(access, source).filter(({ fullName, path }) =>
-    [fullName, path.join("/")].some((name) => foldName(name) === foldName(reference)),
+  const named = permittedFolders(access, source).filter(({ accountName, path }) =>
+    [path, withoutGmailContainer(path) ?? path]
+      .flatMap((segments) => [segments, [accountName, ...segments]])
+      .some((segments) => foldName(segments.join("/")) === foldName(reference)),
   );
   if (named.length > 0) return named;
   throw invalidInput(

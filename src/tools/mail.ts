@@ -13,8 +13,6 @@ import { readCursor, writeCursor } from "./cursors";
 import { foldersAt, foldersMeant, type MailTarget, permittedFolders, requireMail } from "./mail-scope";
 import { cursor, limit, moment, type Tool, tool } from "./tool";
 
-const MAX_SEPARATE_WORDS = 32;
-
 export interface FolderView {
   locator: string;
   name: string;
@@ -135,10 +133,14 @@ async function batch<Answer, View>(
   };
 }
 
-/** icloud-mcp takes any 200 characters, so too many words make one phrase and not an error. */
+/** icloud-mcp takes any 200 characters as a substring, so what is not a query of words is one phrase and no error. */
 function termsOf(query?: string): string[] {
   if (query === undefined) return [];
-  return foldName(query).split(/[ "]/).length > MAX_SEPARATE_WORDS ? [foldName(query)] : parseQuery(query);
+  try {
+    return parseQuery(query);
+  } catch {
+    return [foldName(query)];
+  }
 }
 
 function positionOf(text?: string): Position | undefined {
