@@ -97,6 +97,7 @@ test("an emlx file is read whatever its count says", async () => {
     `${length}\n${message}`,
     `9999\n${message}${plist}`,
     `${length + 9}\n${message}${plist}`,
+    `${length - 9}\n${message}${plist}`,
   ]) {
     writeFileSync(`${stem}.partial.emlx`, file);
     expect(await readBody([stem])).toEqual({ text: "café <?xml?> end", cut: false });
@@ -166,9 +167,9 @@ test.each([1e6, 60_000, 15_000])(
       expect(found).toEqual(expected.map(({ id }) => id));
     };
     const atOnce = fc.asyncProperty(query, query, async (one, other) => {
-    await Promise.all([one, other].map(pagesMatchAPlainScan));
-  });
-  await fc.assert(atOnce, { seed: 7, numRuns: 6 });
+      await Promise.all([one, other].map(pagesMatchAPlainScan));
+    });
+    await fc.assert(atOnce, { seed: 7, numRuns: 6 });
   },
 );
 

@@ -152,6 +152,61 @@ test("a damaged, huge or missing message affects only itself", async () => {
   ]);
 });
 
+test("a body that is not downloaded, or is encrypted, is never passed off as empty", async () => {
+  await using mac = new MailMac(OPEN_MAIL);
+  const locators = [
+    { raw: "Content-Type: text/html\nX-Apple-Content-Length: 5000\n\n\n", text: "From the server" },
+    { raw: "Content-Type: application/pkcs7-mime; smime-type=enveloped-data\n\nMIAGCSqG\n" },
+    { attachments: ["scan.pdf"] },
+  ].map((delivery) => mac.deliver("iCloud/INBOX", delivery));
+  const agent = await mac.startAgent("api");
+  expect((await agent.call("get_message_bodies", { locators })).messages).toMatchObject([
+    { body: "From the server", truncated: false },
+    { body: "", truncated: true },
+    { body: "", truncated: false },
+  ]);
+  expect((await agent.call("search_mail", { query: "server", field: "body" })).notSearched).toEqual([
+    "1 message with no readable copy on this Mac",
+    expect.stringMatching(/^The end of 1 message: .*encrypted/),
+  ]);
+});
+
+test("a search sees each commit, however many messages it has to ask about", async () => {
+  await using mac = new MailMac('mail.folders = ["Gmail/INBOX", "Gmail/All Mail", "iCloud/INBOX"]');
+  const { mail } = mac;
+  const oldest = mail.deliver(ALL_MAIL, { subject: "plan old", at: MARCH - DAY, pruned: true, thread: 3 });
+  mail.db.transaction(() => {
+    for (let n = 0; n < 400; n++)
+      mail.deliver("iCloud/Secret", { subject: "plan", at: MARCH, pruned: true, read: false });
+  })();
+  const inbox = mail.mailbox("Gmail/INBOX");
+  const agent = await mac.startAgent("api");
+  const found = async (args) => subjectsOf(await agent.call("search_mail", { query: "plan", ...args }));
+  const old = ["plan old"];
+  expect(await found({ folder: "gmail/all mail" })).toEqual(old);
+  for (const [change, args, before, after] of [
+    [`INSERT INTO labels VALUES (${oldest}, ${inbox})`, { folder: "Gmail/INBOX" }, [], old],
+    [`UPDATE messages SET read = 0`, { unread: true, folder: "Gmail/INBOX" }, [], old],
+    [`UPDATE messages SET read = 1`, { unread: false }, [], old],
+    [`UPDATE messages SET flagged = 1`, { flagged: false }, old, []],
+    [`UPDATE messages SET conversation_id = 4`, { threadId: "4", flagged: true, query: null }, [], old],
+    [`UPDATE messages SET deleted = 1 WHERE ROWID = ${oldest}`, {}, old, []],
+  ]) {
+    expect([change, await found(args)]).toEqual([change, before]);
+    mail.db.run(change);
+    expect([change, await found(args)]).toEqual([change, after]);
+  }
+  // Enough arrivals, in and out of order, that their shelves are packed again.
+  const arrived = [];
+  for (let n = 0; n < 70; n++) {
+    const at = MARCH + (n % 9 ? n : -n) * 1000;
+    arrived.push({ at, subject: `plan ${n}` });
+    mail.deliver("iCloud/INBOX", { ...arrived.at(-1), pruned: true });
+    const newest = arrived.toSorted((a, b) => b.at - a.at).slice(0, 50);
+    expect(await found({ limit: 50 })).toEqual(newest.map(({ subject }) => subject));
+  }
+});
+
 test("without Full Disk Access, a failure is never an empty list", async () => {
   await using mac = new MailMac(OPEN_MAIL, { diskAccess: "live file refused" });
   mac.deliver("iCloud/INBOX", { subject: "match" });

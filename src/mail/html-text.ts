@@ -32,7 +32,7 @@ export function htmlToText(html: string): BodyText {
   const parser = new Parser({
     onopentag(tag, attributes) {
       const look = sheet.lookOf(tag, attributes, looks.at(-1)!);
-      if (looks.push(look) > MAX_DEPTH) {
+      if (looks.push(look) - 1 > MAX_DEPTH) {
         cut = true;
         parser.pause();
       }

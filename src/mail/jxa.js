@@ -3,10 +3,9 @@
 // osascript gets this text without the word `export`, which lets the simulated Mac run the same code.
 
 const LOCAL_ACCOUNT = "local";
-const MAX_MAILBOXES = 2000;
 const MAX_DEPTH = 20;
 const MAX_TEXT = 1000;
-const MAX_LISTED = 100;
+const MAX_LISTED = 500;
 const [FIRST_RANGE, LONGEST_RANGE] = [8, 256];
 const QUICK_RANGE_MS = 700;
 const NO_SUCH_OBJECT = [-1728, -1719];
@@ -53,7 +52,7 @@ function folders(mail) {
   const found = [];
   for (const account of [...accounts.map(({ id }) => id), LOCAL_ACCOUNT]) {
     const mailboxes = mailboxesOf(mail, account);
-    (orNull(() => mailboxes.name()) || []).slice(0, MAX_MAILBOXES - found.length).forEach((name, n) => {
+    (orNull(() => mailboxes.name()) || []).forEach((name, n) => {
       if (account === LOCAL_ACCOUNT && orNull(() => mailboxes[n].account())) return;
       found.push({ account, path: pathOf(mailboxes[n], name) });
     });
