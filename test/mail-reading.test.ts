@@ -124,7 +124,7 @@ test("files are found under any id, in the newest store, with or without Message
 });
 
 // Room for all as text, for all as sketches, and for neither.
-test.each([1e6, 60_000, 15_000])(
+test.each([1e6, 60_000, 8000])(
   "with %d bytes for bodies, searches give every match once, in order",
   async (budget) => {
     await using mac = new MailMac();

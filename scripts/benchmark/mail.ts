@@ -19,7 +19,8 @@ const binary = join(import.meta.dir, "../../dist/imsgc");
 const size = Number(process.argv[2] ?? 100_000);
 const paragraphs = Number(process.argv[3] ?? 20);
 const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
-if (!(size >= 1000 && paragraphs >= 1)) throw new Error("Give 1000 messages or more, and 1 paragraph or more");
+if (!(size >= 1000 && paragraphs >= 1 && paragraphs <= 300))
+  throw new Error("Give 1000 messages or more, and 1 to 300 paragraphs");
 
 await using mac = new SimulatedMac([binary]);
 using store = new MailStore(mac.paths.home);
@@ -137,6 +138,9 @@ for (const [kind, query] of Object.entries(queries)) {
   row(`Body search, ${kind}; baseline file scan`, ours, baseline);
 }
 figure("Body searches that needed their cursor", String(stoppedEarly));
+started = performance.now();
+verify("a term that no body has", await search({ query: "q#q", field: "body" }), []);
+figure("Worst body search: no match, and too short to skip any mail", seconds(performance.now() - started));
 
 let arrived = 0;
 const deliver = () => store.deliver("iCloud/INBOX", { subject: `#${++arrived}`, text: `#${arrived}` });

@@ -3,6 +3,7 @@ import { type Emlx, MAX_FILE_BYTES, messageIdOf, parseLetter, readEmlx } from ".
 import type { MessageFile } from "../mail/file-source";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
 import { finishShelf } from "../mail/shelves";
+import { sketchOf } from "../mail/sketch";
 import type { BodyText } from "../mail/source";
 import type { Loaded } from "../mail/text-store";
 import { MASKED_CODE } from "../messages/one-time-codes";
@@ -53,5 +54,7 @@ export async function shelve(files: MessageFile[]): Promise<Loaded> {
     shelved.push(file);
     if (body.cut) cut.push(file.id);
   }
-  return { shelves: shelved.length > 0 ? [finishShelf(builder, shelved)] : [], cut };
+  if (shelved.length === 0) return { shelves: [], cut };
+  const shelf = finishShelf(builder, shelved);
+  return { shelves: [{ ...shelf, sketch: sketchOf(shelf.block, shelf.ids, shelf.dates) }], cut };
 }

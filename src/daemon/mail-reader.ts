@@ -28,7 +28,8 @@ export class ThreadedReader implements FileReader {
   async shelve(files: MessageFile[]): Promise<Loaded> {
     const loaded = await this.do<Loaded>({ read: "shelves", files });
     // A buffer crosses threads as plain bytes.
-    for (const { block } of loaded?.shelves ?? []) block.text = Buffer.from(block.text.buffer, block.text.byteOffset);
+    for (const { block } of loaded?.shelves ?? [])
+      block.text = Buffer.from(block.text.buffer, block.text.byteOffset, block.text.length);
     if (loaded || files.length === 1) return loaded ?? { shelves: [], cut: [files[0]!.id] };
     // Halving finds the message that is too slow, and keeps the others.
     const middle = files.length >> 1;

@@ -10,6 +10,6 @@ self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
   if (job.read !== "shelves")
     return self.postMessage(await (job.read === "body" ? readBody : readMessageId)(job.stems));
   const loaded = await shelve(job.files);
-  const buffers = loaded.shelves.map(({ block }) => block.text.buffer as ArrayBuffer);
+  const buffers = loaded.shelves.flatMap(({ ids, sketch }) => [ids.buffer, sketch!.ids.buffer] as ArrayBuffer[]);
   self.postMessage(loaded, buffers);
 };

@@ -5,6 +5,7 @@ import { BlockBuilder } from "../search/block";
 import { plural } from "../units";
 import type { EnvelopeIndex } from "./envelope-index";
 import type { Folder, FolderList } from "./folders";
+import { GARBAGE_OF_A_SEARCH, leaveGarbage } from "./garbage";
 import { bareMessageId, MAX_BODY_CHARACTERS } from "./plain-text";
 import { EVERY_MESSAGE } from "./selection";
 import { finishShelf } from "./shelves";
@@ -16,7 +17,7 @@ import { Timeline } from "./timeline";
 const SEARCH_MS = 4000;
 const HEADERS_ON_A_SHELF = 256;
 const BODIES_ON_A_SHELF = 32;
-const BODY_BUDGET_BYTES = 140e6;
+const BODY_BUDGET_BYTES = 130e6;
 
 export interface MessageFile extends Position {
   stems: string[];
@@ -62,6 +63,7 @@ export class FileSource implements Source {
     const { hits, stoppedAt, unreadable, cut } = terms.length
       ? await this.textIndex(field, folders).find(terms, candidates, limit + 1, deadline)
       : firstOf(candidates, limit + 1);
+    leaveGarbage(GARBAGE_OF_A_SEARCH);
     const page = hits.slice(0, limit);
     const gaps = [
       stoppedAt && "Older mail, which the cursor goes on to",

@@ -1,24 +1,23 @@
 import { type Block, type BlockBuilder, type Column, needlesFor, scanBlock } from "../search/block";
 import type { Selection } from "./selection";
+import { hashesOf, mayHold, type Sketch } from "./sketch";
 import { newestFirst, type Position } from "./source";
 
-/** Some messages, newest first. All that is kept of them shares one buffer with these. */
+/** Some messages, newest first. */
 export interface Shelved {
   ids: Column;
   dates: Column;
+  /** Bodies have one. It spares most of a scan while the text is held, and most reading after that. */
+  sketch?: Sketch;
 }
 
-/** Their folded text. */
+/** Their folded text, in one buffer with `ids` and `dates`. */
 export interface Shelf extends Shelved {
   block: Block;
 }
 
 /** Calls `found` with the place on the shelf of each wanted message that matches. */
-export type Scanner<Kind> = (
-  shelf: Kind,
-  wanted: (document: number) => boolean,
-  found: (document: number) => void,
-) => void;
+type Scanner<Kind> = (shelf: Kind, wanted: (document: number) => boolean, found: (document: number) => void) => void;
 
 /** The selected messages from `first` to `last`, both included. */
 export interface Stretch {
@@ -39,11 +38,21 @@ export function finishShelf(builder: BlockBuilder, messages: Position[]): Shelf 
 
 export function textScanner(terms: string[]): Scanner<Shelf> {
   const needles = needlesFor(terms);
-  return ({ block }, wanted, found) => scanBlock(block, needles, wanted, found);
+  const hashes = hashesOf(terms);
+  return ({ block, sketch }, wanted, found) =>
+    scanBlock(block, needles, sketch ? (one) => mayHold(sketch, one, hashes) && wanted(one) : wanted, found);
 }
 
-export function bytesOf({ ids }: Shelved): number {
-  return ids.buffer.byteLength;
+/** Its matches are only messages that may match. */
+export function sketchScanner(terms: string[]): Scanner<Sketch> {
+  const hashes = hashesOf(terms);
+  return (sketch, wanted, found) => {
+    for (let one = 0; one < sketch.ids.length; one++) if (mayHold(sketch, one, hashes) && wanted(one)) found(one);
+  };
+}
+
+export function bytesOf({ ids, sketch }: Shelved): number {
+  return ids.buffer.byteLength + (sketch ? bytesOf(sketch) : 0);
 }
 
 /** Shelves in the order of their newest messages. Their dates can overlap. */

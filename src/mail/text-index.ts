@@ -1,8 +1,8 @@
 import { setImmediate as otherWork, setTimeout as sleep } from "node:timers/promises";
 import { MINUTE } from "../time";
+import { GARBAGE_OF_A_MESSAGE, leaveGarbage } from "./garbage";
 import type { Criteria, Selection } from "./selection";
-import { Shelves, type Stretch, textScanner } from "./shelves";
-import { sketchScanner } from "./sketch";
+import { bytesOf, Shelves, type Stretch, sketchScanner, textScanner } from "./shelves";
 import { newestFirst, type Position } from "./source";
 import { CUT, HELD, type Loaded, TextStore, UNREADABLE } from "./text-store";
 import type { Timeline } from "./timeline";
@@ -145,6 +145,7 @@ export class TextIndex {
   private async load(batch: Position[]): Promise<Loaded> {
     const loaded = batch.length > 0 ? await this.shelve(batch) : { shelves: [], cut: [] };
     this.store.note(batch, loaded);
+    leaveGarbage(loaded.shelves.reduce((sum, shelf) => sum + bytesOf(shelf), GARBAGE_OF_A_MESSAGE * batch.length));
     return loaded;
   }
 

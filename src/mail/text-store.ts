@@ -1,11 +1,9 @@
-import { bytesOf, type Shelf, type Shelved, Shelves } from "./shelves";
-import { type Sketch, sketchOf } from "./sketch";
+import { type Shelf, type Shelved, Shelves } from "./shelves";
+import type { Sketch } from "./sketch";
 import type { Position } from "./source";
 
 /** What is known of a message, as flags. It is held as text or as a sketch. */
 export const [HELD, CUT, UNREADABLE] = [1, 2, 4];
-const BYTES_BETWEEN_COLLECTIONS = 8e6;
-const GARBAGE_BYTES_A_MESSAGE = 2000;
 const MAX_SMALL_SHELVES = 64;
 /** The newest mail, which answers most searches, stays whole however much else there is. */
 const LEAST_SHARE_OF_TEXT = 1 / 8;
@@ -16,7 +14,7 @@ export interface Loaded {
   cut: number[];
 }
 
-/** Text within a budget. Past it, the oldest text shrinks to sketches, and then the oldest sketches go. */
+/** Text within a budget. Past it the oldest text goes, leaving its sketches, and then the oldest of those. */
 export class TextStore {
   texts = new Shelves<Shelf>();
   readonly sketches = new Shelves<Sketch>();
@@ -25,10 +23,10 @@ export class TextStore {
   /** It has had to let a sketch go. */
   full = false;
   private smallShelves = 0;
-  private uncollected = 0;
 
   constructor(
     private readonly shelfSize: number,
+    /** Infinite unless the shelves have sketches. */
     private readonly budgetBytes: number,
   ) {}
 
@@ -43,16 +41,8 @@ export class TextStore {
   note(batch: Position[], { shelves, cut }: Loaded): void {
     const { states } = this;
     for (const { id } of batch) states[id] = (states[id]! & HELD) | UNREADABLE;
-    this.uncollected += GARBAGE_BYTES_A_MESSAGE * batch.length;
-    for (const shelf of shelves) {
-      for (const id of shelf.ids) states[id]! &= HELD;
-      this.uncollected += bytesOf(shelf);
-    }
+    for (const shelf of shelves) for (const id of shelf.ids) states[id]! &= HELD;
     for (const id of cut) states[id] = (states[id]! & HELD) | CUT;
-    if (this.uncollected < BYTES_BETWEEN_COLLECTIONS) return;
-    // The collector lets garbage grow in step with the heap, which the index makes large.
-    this.uncollected = 0;
-    Bun.gc(true);
   }
 
   keep({ shelves, cut }: Loaded): void {
@@ -66,7 +56,7 @@ export class TextStore {
     }
     while (this.texts.bytes + this.sketches.bytes > this.budgetBytes) {
       if (this.texts.bytes > LEAST_SHARE_OF_TEXT * this.budgetBytes) {
-        this.sketches.add(sketchOf(this.texts.takeOldest()));
+        this.sketches.add(this.texts.takeOldest().sketch!);
       } else {
         this.forget(this.sketches.takeOldest());
         this.full = true;
