@@ -124,54 +124,51 @@ test("files are found under any id, in the newest store, with or without Message
 });
 
 // Room for all as text, for all as sketches, and for neither.
-test.each([1e6, 60_000, 8000])(
-  "with %d bytes for bodies, searches give every match once, in order",
-  async (budget) => {
-    await using mac = new MailMac();
-    const words = ["apple", "pear", "plum", "fig", "lime"];
-    const letters = await fc.sample(
-      fc.record({ day: fc.nat(60), folder: fc.constantFrom("A/One", "A/Two"), text: fc.subarray(words) }),
-      { seed: 7, numRuns: 700 },
-    );
-    const stored = mac.mail.db.transaction(() =>
-      letters.map(({ day, folder, text }) => {
-        const letter = { subject: text.join(" "), text: text.join(" "), at: (day + 1) * DAY };
-        return { ...letter, folder, id: mac.mail.deliver(folder, letter) };
-      }),
-    )();
-    const source = await wireMail(mac.paths, simulatedSystem(mac.paths), budget).open();
-    const query = fc.record({
-      terms: fc.subarray([...words, "ppl", "kiwi", "pple pe"], { minLength: 1, maxLength: 3 }),
-      folders: fc.subarray(source.folders.all, { minLength: 1 }),
-      field: fc.constantFrom("body", "body", "subject"),
-      from: fc.nat(10).map((day) => day * DAY),
-      to: fc.nat(20).map((day) => (65 - day) * DAY),
-      limit: fc.integer({ min: 20, max: 50 }),
-    });
-    const pagesMatchAPlainScan = async (search) => {
-      const found = [];
-      let past: Position | undefined;
-      do {
-        const page = await source.search({ ...search, past });
-        found.push(...page.messages.map(({ id }) => id));
-        expect(page.gaps).toEqual([]);
-        past = page.next;
-      } while (past);
-      const expected = stored
-        .filter(
-          ({ folder, at }) =>
-            search.folders.some(({ fullName }) => fullName === folder) && at >= search.from && at < search.to,
-        )
-        .filter(({ text }) => search.terms.every((term) => text.includes(term)))
-        .sort((a, b) => b.at - a.at || b.id - a.id);
-      expect(found).toEqual(expected.map(({ id }) => id));
-    };
-    const atOnce = fc.asyncProperty(query, query, async (one, other) => {
-      await Promise.all([one, other].map(pagesMatchAPlainScan));
-    });
-    await fc.assert(atOnce, { seed: 7, numRuns: 6 });
-  },
-);
+test.each([1e6, 60_000, 8000])("with %d bytes for bodies, searches give every match once, in order", async (budget) => {
+  await using mac = new MailMac();
+  const words = ["apple", "pear", "plum", "fig", "lime"];
+  const letters = await fc.sample(
+    fc.record({ day: fc.nat(60), folder: fc.constantFrom("A/One", "A/Two"), text: fc.subarray(words) }),
+    { seed: 7, numRuns: 700 },
+  );
+  const stored = mac.mail.db.transaction(() =>
+    letters.map(({ day, folder, text }) => {
+      const letter = { subject: text.join(" "), text: text.join(" "), at: (day + 1) * DAY };
+      return { ...letter, folder, id: mac.mail.deliver(folder, letter) };
+    }),
+  )();
+  const source = await wireMail(mac.paths, simulatedSystem(mac.paths), budget).open();
+  const query = fc.record({
+    terms: fc.subarray([...words, "ppl", "kiwi", "pple pe"], { minLength: 1, maxLength: 3 }),
+    folders: fc.subarray(source.folders.all, { minLength: 1 }),
+    field: fc.constantFrom("body", "body", "subject"),
+    from: fc.nat(10).map((day) => day * DAY),
+    to: fc.nat(20).map((day) => (65 - day) * DAY),
+    limit: fc.integer({ min: 20, max: 50 }),
+  });
+  const pagesMatchAPlainScan = async (search) => {
+    const found = [];
+    let past: Position | undefined;
+    do {
+      const page = await source.search({ ...search, past });
+      found.push(...page.messages.map(({ id }) => id));
+      expect(page.gaps).toEqual([]);
+      past = page.next;
+    } while (past);
+    const expected = stored
+      .filter(
+        ({ folder, at }) =>
+          search.folders.some(({ fullName }) => fullName === folder) && at >= search.from && at < search.to,
+      )
+      .filter(({ text }) => search.terms.every((term) => text.includes(term)))
+      .sort((a, b) => b.at - a.at || b.id - a.id);
+    expect(found).toEqual(expected.map(({ id }) => id));
+  };
+  const atOnce = fc.asyncProperty(query, query, async (one, other) => {
+    await Promise.all([one, other].map(pagesMatchAPlainScan));
+  });
+  await fc.assert(atOnce, { seed: 7, numRuns: 6 });
+});
 
 test("the text that osascript gets is a plain script that asks Mail", () => {
   const asked = [];

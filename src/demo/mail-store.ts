@@ -30,7 +30,7 @@ CREATE INDEX messages_conversation ON messages (conversation_id);`;
 const ACCOUNTS_SCHEMA = `CREATE TABLE IF NOT EXISTS ZACCOUNT (Z_PK INTEGER PRIMARY KEY, ZIDENTIFIER TEXT,
   ZACCOUNTDESCRIPTION TEXT, ZUSERNAME TEXT, ZPARENTACCOUNT INTEGER)`;
 const STORE = "5E1F0C9A-0000-4000-8000-000000000000";
-export const ON_MY_MAC = "On My Mac";
+const ON_MY_MAC = "On My Mac";
 
 export interface Delivery {
   from?: string;

@@ -8,7 +8,7 @@ export interface MailboxPlace {
   segments: string[];
 }
 
-export function mailboxFolder(root: string, { accountFolder, segments }: MailboxPlace): string {
+function mailboxFolder(root: string, { accountFolder, segments }: MailboxPlace): string {
   return join(root, accountFolder, ...segments.map((segment) => `${segment}.mbox`));
 }
 
