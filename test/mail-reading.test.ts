@@ -97,6 +97,7 @@ test("an emlx file is read whatever its count says", async () => {
     `${length}\n${message}`,
     `9999\n${message}${plist}`,
     `${length + 9}\n${message}${plist}`,
+    `${length - 9}\n${message}${plist}`,
   ]) {
     writeFileSync(`${stem}.partial.emlx`, file);
     expect(await readBody([stem])).toEqual({ text: "café <?xml?> end", cut: false });
@@ -122,12 +123,13 @@ test("files are found under any id, in the newest store, with or without Message
   expect(mac.scripts()).toEqual([]);
 });
 
-test("with too little memory for all bodies, the cursor still reaches every match once, in order", async () => {
+// Room for all as text, for all as sketches, and for neither.
+test.each([1e6, 60_000, 8000])("with %d bytes for bodies, searches give every match once, in order", async (budget) => {
   await using mac = new MailMac();
   const words = ["apple", "pear", "plum", "fig", "lime"];
   const letters = await fc.sample(
     fc.record({ day: fc.nat(60), folder: fc.constantFrom("A/One", "A/Two"), text: fc.subarray(words) }),
-    { seed: 7, numRuns: 1200 },
+    { seed: 7, numRuns: 700 },
   );
   const stored = mac.mail.db.transaction(() =>
     letters.map(({ day, folder, text }) => {
@@ -135,23 +137,22 @@ test("with too little memory for all bodies, the cursor still reaches every matc
       return { ...letter, folder, id: mac.mail.deliver(folder, letter) };
     }),
   )();
-  const source = await wireMail(mac.paths, simulatedSystem(mac.paths), 60_000).open();
-  let stoppedEarly = 0;
+  const source = await wireMail(mac.paths, simulatedSystem(mac.paths), budget).open();
   const query = fc.record({
-    terms: fc.subarray([...words, "ppl", "kiwi"], { minLength: 1, maxLength: 3 }),
+    terms: fc.subarray([...words, "ppl", "kiwi", "pple pe"], { minLength: 1, maxLength: 3 }),
     folders: fc.subarray(source.folders.all, { minLength: 1 }),
     field: fc.constantFrom("body", "body", "subject"),
     from: fc.nat(10).map((day) => day * DAY),
     to: fc.nat(20).map((day) => (65 - day) * DAY),
     limit: fc.integer({ min: 20, max: 50 }),
   });
-  const pagesMatchAPlainScan = fc.asyncProperty(query, async (search) => {
+  const pagesMatchAPlainScan = async (search) => {
     const found = [];
     let past: Position | undefined;
     do {
       const page = await source.search({ ...search, past });
       found.push(...page.messages.map(({ id }) => id));
-      if (page.searchedBackTo) stoppedEarly++;
+      expect(page.gaps).toEqual([]);
       past = page.next;
     } while (past);
     const expected = stored
@@ -162,9 +163,11 @@ test("with too little memory for all bodies, the cursor still reaches every matc
       .filter(({ text }) => search.terms.every((term) => text.includes(term)))
       .sort((a, b) => b.at - a.at || b.id - a.id);
     expect(found).toEqual(expected.map(({ id }) => id));
+  };
+  const atOnce = fc.asyncProperty(query, query, async (one, other) => {
+    await Promise.all([one, other].map(pagesMatchAPlainScan));
   });
-  await fc.assert(pagesMatchAPlainScan, { seed: 7, numRuns: 20 });
-  expect(stoppedEarly).toBeGreaterThan(0);
+  await fc.assert(atOnce, { seed: 7, numRuns: 6 });
 });
 
 test("the text that osascript gets is a plain script that asks Mail", () => {

@@ -1,10 +1,11 @@
 /** From files to text that an agent may have. Reading and indexing share it, so search finds only what can be read. */
-import { type Emlx, MAX_FILE_BYTES, parseLetter, readEmlx } from "../mail/emlx";
+import { type Emlx, MAX_FILE_BYTES, messageIdOf, parseLetter, readEmlx } from "../mail/emlx";
 import type { MessageFile } from "../mail/file-source";
 import { firstCharacters, MAX_BODY_CHARACTERS } from "../mail/plain-text";
 import { finishShelf } from "../mail/shelves";
+import { sketchOf } from "../mail/sketch";
 import type { BodyText } from "../mail/source";
-import type { Loaded } from "../mail/text-index";
+import type { Loaded } from "../mail/text-store";
 import { MASKED_CODE } from "../messages/one-time-codes";
 import { BlockBuilder } from "../search/block";
 import { maskMailCodes } from "../tools/mail-codes";
@@ -35,29 +36,25 @@ export async function readBody(stems: string[]): Promise<BodyText | undefined> {
 
 export async function readMessageId(stems: string[]): Promise<string | undefined> {
   try {
-    const start = readEmlx(stems, HEADER_BYTES)?.message;
-    const headers = start?.subarray(0, /\n\r?\n|$/.exec(start.toString("latin1"))!.index + 1);
-    return headers && (await parseLetter({ message: headers, cut: true })).messageId;
+    const emlx = readEmlx(stems, HEADER_BYTES);
+    return emlx && (await messageIdOf(emlx));
   } catch {
     return undefined;
   }
 }
 
-export async function shelve(files: MessageFile[], shelfSize: number): Promise<Loaded> {
-  const loaded: Loaded = { shelves: [], cut: [] };
-  let shelved: MessageFile[] = [];
+export async function shelve(files: MessageFile[]): Promise<Loaded> {
+  const shelved: MessageFile[] = [];
+  const cut: number[] = [];
   builder.reset();
   for (const file of files) {
     const body = await readBody(file.stems);
-    if (body) {
-      builder.addText(body.text);
-      shelved.push(file);
-      if (body.cut) loaded.cut.push(file.id);
-    }
-    if (shelved.length === shelfSize || (file === files.at(-1) && shelved.length > 0)) {
-      loaded.shelves.push(finishShelf(builder, shelved));
-      shelved = [];
-    }
+    if (!body) continue;
+    builder.addText(body.text);
+    shelved.push(file);
+    if (body.cut) cut.push(file.id);
   }
-  return loaded;
+  if (shelved.length === 0) return { shelves: [], cut };
+  const shelf = finishShelf(builder, shelved);
+  return { shelves: [{ ...shelf, sketch: sketchOf(shelf.block, shelf.ids, shelf.dates) }], cut };
 }

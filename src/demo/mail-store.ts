@@ -23,13 +23,14 @@ CREATE INDEX attachments_message ON attachments (message, name);
 CREATE INDEX labels_mailbox ON labels (mailbox_id);
 CREATE INDEX messages_mailbox_date ON messages (mailbox, date_received);
 CREATE INDEX messages_deleted_date ON messages (deleted, date_received);
+CREATE INDEX messages_unread ON messages (read, deleted, global_message_id, mailbox) WHERE read = 0 AND deleted = 0;
 CREATE INDEX messages_flagged ON messages (flagged);
 CREATE INDEX messages_conversation ON messages (conversation_id);`;
 
 const ACCOUNTS_SCHEMA = `CREATE TABLE IF NOT EXISTS ZACCOUNT (Z_PK INTEGER PRIMARY KEY, ZIDENTIFIER TEXT,
   ZACCOUNTDESCRIPTION TEXT, ZUSERNAME TEXT, ZPARENTACCOUNT INTEGER)`;
 const STORE = "5E1F0C9A-0000-4000-8000-000000000000";
-export const ON_MY_MAC = "On My Mac";
+const ON_MY_MAC = "On My Mac";
 
 export interface Delivery {
   from?: string;
