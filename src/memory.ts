@@ -3,7 +3,9 @@ import { edenGC } from "bun:jsc";
 import { SECOND } from "./time";
 
 const CALLS_PER_SWEEP = 16;
+const BYTES_BETWEEN_COLLECTIONS = 8e6;
 let calls = 0;
+let uncollected = 0;
 let whenQuiet: Timer | undefined;
 
 /** Frees all garbage once a second has passed with no call. It takes some milliseconds. */
@@ -19,6 +21,15 @@ export function tidyAfterCall(): void {
   if (++calls % CALLS_PER_SWEEP !== 0) return;
   setImmediate(edenGC);
   collectWhenQuiet();
+}
+
+/** For long work, which would not be quiet for many seconds. */
+export function leaveGarbage(bytes: number): void {
+  uncollected += bytes;
+  if (uncollected < BYTES_BETWEEN_COLLECTIONS) return;
+  uncollected = 0;
+  // After any answer has gone.
+  setTimeout(() => Bun.gc(true));
 }
 
 /** For a process that only forwards: compiling its code would cost 10 MB, to save a tenth of a millisecond a call. */

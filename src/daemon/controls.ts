@@ -10,12 +10,13 @@ import { explain, namesIn } from "../policy/policy";
 import { sealedText } from "../policy/seal";
 import { foldName } from "../search/fold";
 import { DAY, isoDate } from "../time";
+import { folderView } from "../tools/mail";
 import { recipientOf, sendInput, wordsOf } from "../tools/send";
 import { version } from "../version";
 import { AGENT_CONTROLS } from "./agent-controls";
+import { clientSections } from "./client-sections";
 import { type ControlContext, control } from "./control";
 import { daemonChecks } from "./doctor";
-import { allFolders, clientSections } from "./mail-controls";
 import { automationConsent, diskAccess, pairing } from "./setup";
 
 const nothing = z.strictObject({});
@@ -183,10 +184,12 @@ const CONTROLS = {
     return { chats: chats.map((chat) => ({ guid: chat.guid, name: directory.nameOf(chat) })) };
   }),
 
-  "mail folders --all": control(nothing, (_, context) => {
+  "mail folders --all": control(nothing, async (_, context) => {
     requireTerminal(context, "mail folders --all");
     refuseUnderSeal(context, "Under a seal, folders outside the policy cannot be listed", "Run `imsgc unseal` first.");
-    return allFolders(context);
+    context.conversation.guard.access(context.origin).record({}, undefined, { sync: true });
+    const { folders } = await (await context.mail()).open();
+    return { folders: folders.all.map(folderView) };
   }),
 
   clients: control(nothing, (_, context) => clientSections(context)),

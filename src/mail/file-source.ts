@@ -5,7 +5,6 @@ import { BlockBuilder } from "../search/block";
 import { plural } from "../units";
 import type { EnvelopeIndex } from "./envelope-index";
 import type { Folder, FolderList } from "./folders";
-import { GARBAGE_OF_A_SEARCH, leaveGarbage } from "./garbage";
 import { bareMessageId, MAX_BODY_CHARACTERS } from "./plain-text";
 import { EVERY_MESSAGE } from "./selection";
 import { finishShelf } from "./shelves";
@@ -63,7 +62,6 @@ export class FileSource implements Source {
     const { hits, stoppedAt, unreadable, cut } = terms.length
       ? await this.textIndex(field, folders).find(terms, candidates, limit + 1, deadline)
       : firstOf(candidates, limit + 1);
-    leaveGarbage(GARBAGE_OF_A_SEARCH);
     const page = hits.slice(0, limit);
     const gaps = [
       stoppedAt && "Older mail, which the cursor goes on to",

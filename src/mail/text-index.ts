@@ -1,6 +1,6 @@
 import { setImmediate as otherWork, setTimeout as sleep } from "node:timers/promises";
-import { MINUTE } from "../time";
-import { GARBAGE_OF_A_MESSAGE, leaveGarbage } from "./garbage";
+import { leaveGarbage } from "../memory";
+import { MINUTE, within } from "../time";
 import type { Criteria, Selection } from "./selection";
 import { bytesOf, Shelves, type Stretch, sketchScanner, textScanner } from "./shelves";
 import { newestFirst, type Position } from "./source";
@@ -10,6 +10,7 @@ import type { Timeline } from "./timeline";
 const BATCH = 256;
 const SUSPECTS_AT_A_TIME = 32;
 const WIDEST_STEP = 32_768;
+const GARBAGE_OF_A_MESSAGE = 2000;
 const FILL_WAITS_MS = 20;
 /** Mail lists a new message before it has downloaded it, so the newest failures are tried again after each commit. */
 const RECENT_FAILURES = 32;
@@ -133,8 +134,8 @@ export class TextIndex {
     stretch.last = absent[BATCH - 1] ?? stretch.last;
     const hits = this.store.texts.find(textScanner(terms), stretch, limit);
     stretch.last = hits[limit - 1] ?? stretch.last;
-    const within = (message: Position): boolean => newestFirst(message, stretch.last) <= 0;
-    return { stretch, hits, absent: absent.filter(within), suspects: suspects.filter(within) };
+    const inStretch = (message: Position): boolean => newestFirst(message, stretch.last) <= 0;
+    return { stretch, hits, absent: absent.filter(inStretch), suspects: suspects.filter(inStretch) };
   }
 
   private async read(terms: string[], { stretch, absent, suspects }: Step, limit: number): Promise<Position[]> {
@@ -208,13 +209,6 @@ export function firstSelected({ timeline: { ids }, selection, start, end }: Cand
 }
 
 /** Whether the work ended in time. */
-function by(deadline: number, work: Promise<unknown>): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, Math.max(0, deadline - performance.now()), false);
-    const ended = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    work.then(ended, ended);
-  });
+async function by(deadline: number, work: Promise<unknown>): Promise<boolean> {
+  return (await within(Math.max(0, deadline - performance.now()), Promise.allSettled([work]))) !== undefined;
 }

@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import type { ClientSection } from "../daemon/mail-controls";
+import type { ClientSection } from "../daemon/client-sections";
 import { ImsgcError } from "../errors";
 
 const TOKEN = /^[A-Za-z0-9._~+/-]+=*$/;

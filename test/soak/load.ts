@@ -45,7 +45,7 @@ export async function soakLoad({ agents: agentCount, seconds, seed }) {
     memory: residentMb(pid),
     files: existsSync("/proc") ? readdirSync(`/proc/${pid}/fd`).length : undefined,
   });
-  const [readTimes, toOwner, started] = [[], [], performance.now()];
+  const [readTimes, deliveryTimes, toOwner, started] = [[], [], [], performance.now()];
   const progress = () => (performance.now() - started) / (seconds * SECOND);
   let [written, early] = [0, undefined];
 
@@ -56,8 +56,12 @@ export async function soakLoad({ agents: agentCount, seconds, seed }) {
   ];
   const work = async (agent) => {
     const got = [];
-    const receive = async (waitMs) =>
-      got.push(...(await agent.call("imessage_receive", { waitMs })).messages.map(({ text }) => text));
+    const receive = async (waitMs) => {
+      for (const { text, date } of (await agent.call("imessage_receive", { waitMs })).messages) {
+        got.push(text);
+        deliveryTimes.push(Date.now() - Date.parse(date));
+      }
+    };
     while (progress() < 1) {
       if (!readTimes.length || random() < 0.05)
         agent.call("imessage_send", { message: `note ${random()}` }).catch(() => {});
@@ -102,6 +106,7 @@ export async function soakLoad({ agents: agentCount, seconds, seed }) {
     reads: readTimes.length,
     medianMs: median,
     p99Ms: worst,
+    deliveryMs: summarize(deliveryTimes),
     sent: times.length,
     halfway: early,
     end: usage(),

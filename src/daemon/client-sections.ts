@@ -2,7 +2,6 @@ import type { Problem } from "../errors";
 import { transport } from "../policy/access-fields";
 import { isHttpClient } from "../policy/clients";
 import { valuesOf } from "../policy/policy";
-import { type FolderView, folderView } from "../tools/mail";
 import type { ControlContext } from "./control";
 
 export interface ClientSection {
@@ -10,12 +9,6 @@ export interface ClientSection {
   stdio: boolean;
   http: boolean;
   tokenEnv?: string;
-}
-
-export async function allFolders({ conversation, origin, mail }: ControlContext): Promise<{ folders: FolderView[] }> {
-  conversation.guard.access(origin).record({}, undefined, { sync: true });
-  const { folders } = await (await mail()).open();
-  return { folders: folders.all.map(folderView) };
 }
 
 /** What a server needs to know before it starts. It names variables, and never sees their values. */
