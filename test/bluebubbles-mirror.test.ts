@@ -1,20 +1,13 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { keyedArchive } from "../src/demo/archives";
 import { realSystem } from "../src/macos/system";
-import { Client } from "../src/messages/bluebubbles/client";
-import { Queries } from "../src/messages/bluebubbles/queries";
-import { Replica } from "../src/messages/bluebubbles/replica";
 import { LocalChatDb } from "../src/messages/chat-db";
 import { Contacts } from "../src/messages/contacts";
 import { Store } from "../src/messages/store";
 import { ALL_TIME } from "../src/messages/transcript";
 import { RoutedMac } from "./routes-support";
 import { DAY, MAYA, TOM } from "./support";
-
-function connect({ server }) {
-  const client = new Client({ url: server.url, password: () => server.password }, Date.now);
-  return new Replica(new Queries(client), true, Date.now);
-}
 
 /** All that the policy, the inbox and an agent can tell about the chats. */
 function contents(mac, db) {
@@ -40,6 +33,10 @@ function mirrored({ mirror }) {
   };
 }
 
+const PREVIEW = keyedArchive({ richLinkMetadata: { URL: new URL("https://example.com"), title: "Example" } });
+const OPTIONS = { item: { title: "Lunch?", orderedPollOptions: [{ optionIdentifier: "a", text: "Soup" }] } };
+const POLL = keyedArchive({ URL: new URL(`data:,${btoa(JSON.stringify(OPTIONS))}`) });
+
 const CHANGES = {
   incoming: (app, chat) => app.write(chat, "hello", { from: MAYA, columns: { is_read: 0 } }),
   outgoing: (app, chat) => app.write(chat, "on my way", { columns: { is_sent: 0 } }),
@@ -51,6 +48,9 @@ const CHANGES = {
   settle: (app, _chat, guid) => app.update(guid, { is_read: 1, is_sent: 1 }),
   fail: (app, _chat, guid) => app.update(guid, { error: 22 }),
   edit: (app, _chat, guid) => app.edit(guid, crypto.randomUUID()),
+  unsend: (app, _chat, guid) => app.unsend(guid),
+  link: (app, chat) => app.write(chat, "https://example.com", { from: TOM, columns: { payload_data: PREVIEW } }),
+  poll: (app, chat) => app.write(chat, "", { from: TOM, columns: { payload_data: POLL, balloon_bundle_id: "Polls" } }),
   delete: (app, _chat, guid) => app.delete(guid),
 };
 
@@ -64,8 +64,7 @@ test("after any changes, the mirror reads as chat.db does", async () => {
     const { messages: app } = mac;
     const chats = [app.direct(MAYA), app.group("Room", [MAYA, TOM])];
     const guids = [app.write(chats[0], "first", { from: MAYA })];
-    const replica = connect(mac);
-    await replica.load();
+    const replica = await mac.replica();
     for (const [name, n, poll] of changes) {
       guids.push(...[CHANGES[name](app, chats[name === "rename" ? 1 : n % 2], guids[n % guids.length]) ?? []].flat());
       if (poll) await replica.follow();
@@ -85,8 +84,7 @@ test("a poll that finds nothing is one request, even past a row that can never m
   mac.messages.write(chat, "never joined", { from: MAYA, joined: false });
   mac.messages.write(chat, "never sent", { columns: { is_sent: 0 } });
   mac.messages.write(chat, "odd", { columns: { message_summary_info: Buffer.from("Rep") } });
-  const replica = connect(mac);
-  await replica.load();
+  const replica = await mac.replica();
   await replica.follow();
   const before = mac.server.requests.length;
   await replica.follow();

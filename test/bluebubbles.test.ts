@@ -83,7 +83,7 @@ test.concurrent("with no events, a late join, a burst and a rebuilt database los
 test.concurrent("older history comes on demand, is never taken for new, and says while it is incomplete", async () => {
   const gate = Promise.withResolvers();
   let pages = 0;
-  const beforeQuery = (statement) => /:high\) AND EXISTS/.test(statement) && ++pages === 2 && gate.promise;
+  const beforeQuery = (statement) => statement.includes(":below AND (1)") && ++pages === 2 && gate.promise;
   await using mac = RoutedMac.remote(`${OPEN_RULES}\nchats.deny = ["Secret*"]`, { beforeQuery });
   const [maya, renamed] = [mac.messages.direct(MAYA), mac.messages.group("Lunch", [MAYA, TOM])];
   const longAgo = Date.now() - 30 * DAY;

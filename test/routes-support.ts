@@ -1,5 +1,8 @@
 import { BlueBubblesDouble } from "../src/demo/bluebubbles";
 import { changeDesktop, readDesktop } from "../src/demo/desktop";
+import { Client } from "../src/messages/bluebubbles/client";
+import { Queries } from "../src/messages/bluebubbles/queries";
+import { Replica } from "../src/messages/bluebubbles/replica";
 import { config, eventually, OPEN_RULES, SECOND, TestMac } from "./support";
 
 export const FULL_RULES = `mode = "full"\n${OPEN_RULES}`;
@@ -23,6 +26,14 @@ export class RoutedMac extends TestMac {
     this.server = new BlueBubblesDouble(this.paths, serverOptions);
     this.configure(config(`${rules}\nbluebubbles.url = "${this.server.url}"`));
     return this;
+  }
+
+  /** The daemon's copy of the server, in this process and loaded. */
+  async replica(now = Date.now, maxBytes = undefined) {
+    const client = new Client({ url: this.server.url, password: () => this.server.password }, now);
+    const replica = new Replica(new Queries(client), true, now, maxBytes);
+    await replica.load();
+    return replica;
   }
 
   get desktop() {

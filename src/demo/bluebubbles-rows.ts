@@ -1,9 +1,10 @@
 /** Queries and serializes chat.db as a BlueBubbles 1.9 server does, leaving out what it leaves out. */
 import type { Database, SQLQueryBindings } from "bun:sqlite";
+import { parseBuffer } from "bplist-parser";
 import { epochMsSql } from "../messages/apple-time";
 import { decodeRevisions } from "../messages/payloads";
-import { REACTIONS } from "../messages/route";
 import { decodeAttributedBody } from "../messages/typedstream";
+import { TAPBACKS } from "./messages-app";
 
 // biome-ignore lint/suspicious/noExplicitAny: rows and JSON bodies, as loosely typed as the server's own
 export type Loose = Record<string, any>;
@@ -14,6 +15,14 @@ export class Failure extends Error {
     message: string,
   ) {
     super(message);
+  }
+}
+
+function plistOrNull(bytes: Uint8Array): unknown {
+  try {
+    return parseBuffer(Buffer.from(bytes));
+  } catch {
+    return null;
   }
 }
 
@@ -55,7 +64,9 @@ export class ServerRows {
       }),
     );
     if (joins.includes("chat"))
-      conditions.push("EXISTS (SELECT 1 FROM chat_message_join WHERE message_id = message.ROWID)");
+      conditions.push(
+        "EXISTS (SELECT 1 FROM chat_message_join JOIN chat ON chat.ROWID = chat_id WHERE message_id = message.ROWID)",
+      );
     const matching = `FROM message WHERE ${conditions.join(" AND ") || 1}`;
     const dates = `${epochMsSql("date")} AS created, ${epochMsSql("date_edited")} AS edited`;
     const order = `ORDER BY +date ${sort === "ASC" ? "ASC" : "DESC"}`;
@@ -76,9 +87,11 @@ export class ServerRows {
     const body = row.attributedBody ? decodeAttributedBody(row.attributedBody) : undefined;
     const runs = body?.runs.map(({ start, length, attributes }) => ({ range: [start, length], attributes }));
     const revisions = row.message_summary_info ? decodeRevisions(row.message_summary_info) : undefined;
-    const summary = { editedParts: revisions?.edited ? [0] : undefined, retractedParts: revisions?.unsentParts };
+    // The real one makes a list of `editedContent` only when nothing but the first part was edited.
+    const edits = revisions?.edited ? { editedParts: [0], editedContent: { 1: [{}] } } : {};
+    const summary = { ...edits, retractedParts: revisions?.unsentParts };
     const type: number = row.associated_message_type;
-    const name = type >= 2000 && type < 4000 && REACTIONS[type % 1000];
+    const name = type >= 2000 && type < 4000 && TAPBACKS[type % 1000];
     const linked = (table: string, column: string): string =>
       `ROWID IN (SELECT ${column} FROM ${table} WHERE message_id = ?)`;
     return {
@@ -87,6 +100,8 @@ export class ServerRows {
       text: (row.text || body?.text)?.replaceAll("\ufffc", "").trim() ?? null,
       attributedBody: body && joins.includes("attributedBody") ? [{ string: body.text, runs }] : null,
       messageSummaryInfo: revisions && joins.includes("messageSummaryInfo") ? [summary] : null,
+      hasPayloadData: Boolean(row.payload_data),
+      payloadData: row.payload_data && joins.includes("payloadData") ? plistOrNull(row.payload_data) : null,
       subject: row.subject,
       isFromMe: Boolean(row.is_from_me),
       handle: this.handles("ROWID = ?", row.handle_id)[0] ?? null,

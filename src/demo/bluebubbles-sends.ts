@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { REACTIONS } from "../messages/route";
+import { toStamp } from "../messages/apple-time";
 import type { Paths } from "../paths";
 import { Failure, type Loose, type ServerRows } from "./bluebubbles-rows";
+import { TAPBACKS } from "./messages-app";
 import type { Sending, Sent } from "./sending";
 
 export interface SendFaults {
@@ -59,7 +60,7 @@ export class ServerSends {
   /** It does not check that the target is in that chat. */
   react({ chatGuid: chat, selectedMessageGuid: target, reaction }: Loose): Promise<Loose> {
     this.requirePrivateApi();
-    if (!REACTIONS.includes(reaction.replace("-", "")) || !this.rows.byGuid(target))
+    if (!TAPBACKS.includes(reaction.replace("-", "")) || !this.rows.byGuid(target))
       throw new Failure(400, "Selected message does not exist!");
     return this.confirm(this.sending.send({ chat, route: "private api", reaction, target }));
   }
@@ -85,14 +86,13 @@ export class ServerSends {
     const altered = chatGuid.includes(";-;") ? chatGuid.replace(identifier, rewritten(identifier)) : chatGuid;
     const chat = app.findChat(altered) ? altered : app.direct(identifier);
     // The first row with the same letters and digits in the last ten seconds is taken for this send's.
-    const where = [{ statement: "message.is_from_me = 1", args: {} }];
+    const where = [
+      { statement: "message.is_from_me = 1 AND message.date > :since", args: { since: toStamp(app.now() - 10_000) } },
+    ];
     const lookalike = this.rows
       .query({ with: ["chat"], where, limit: 10 })[0]
       .find(
-        (row) =>
-          row.chats[0].guid === chat &&
-          app.now() - row.dateCreated < 10_000 &&
-          lettersAndDigits(row.text) === lettersAndDigits(content.text ?? null),
+        (row) => row.chats[0].guid === chat && lettersAndDigits(row.text) === lettersAndDigits(content.text ?? null),
       );
     const guid = this.sending.send({ chat, route: "bluebubbles", ...content });
     this.inFlight.add(tempGuid);

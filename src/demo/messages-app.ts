@@ -21,7 +21,8 @@ export interface RowOptions {
   columns?: Columns;
 }
 
-const TAPBACKS = ["love", "like", "dislike", "laugh", "emphasize", "question"];
+/** In the order of Apple's codes. The simulated Mac keeps its own list, so that a slip in imsgc's would show. */
+export const TAPBACKS = ["love", "like", "dislike", "laugh", "emphasize", "question"];
 
 /** Writes chat.db as Messages does: the text in `attributedBody`, and a row and its join as separate commits. */
 export class MessagesApp {

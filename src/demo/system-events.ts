@@ -1,9 +1,9 @@
 import { parsePhoneNumberFromString } from "libphonenumber-js/min";
-import { REACTIONS, type Reaction } from "../messages/route";
 import type { Paths } from "../paths";
 import { addressBook } from "./address-book";
 import { type Dictionary, ScriptError } from "./applescript";
 import { changeDesktop, readDesktop, type WindowFault } from "./desktop";
+import { TAPBACKS } from "./messages-app";
 import type { Sending } from "./sending";
 
 const MESSAGES = "com.apple.MobileSMS";
@@ -19,7 +19,7 @@ export function systemEvents(
   const first = (sql: string, value = ""): string | undefined => app.db.query(sql).values(value)[0]?.[0] as string;
   const draft = (): string | undefined => desktop().drafts[desktop().chat ?? ""] || undefined;
   const anotherChat = () => ({ chat: first("SELECT guid FROM chat WHERE guid <> ?", desktop().chat) });
-  let picker: { choice?: Reaction["name"] } | undefined;
+  let picker: { choice?: string } | undefined;
 
   function openLocation(link: string): void {
     const { searchParams } = new URL(link);
@@ -55,7 +55,7 @@ export function systemEvents(
     changeDesktop(paths, { drafts: { ...drafts, [chat]: text } });
   }
 
-  function react(chat: string, name: Reaction["name"]): void {
+  function react(chat: string, name: string): void {
     const inChat =
       "FROM message JOIN chat_message_join ON message_id = message.ROWID JOIN chat ON chat_id = chat.ROWID";
     const newest = "ORDER BY message.ROWID DESC";
@@ -64,12 +64,12 @@ export function systemEvents(
       chat,
     );
     const own = `SELECT associated_message_type FROM message WHERE is_from_me AND associated_message_guid = ? ${newest}`;
-    const repeated = Number(first(own, `p:0/${target}`)) === 2000 + REACTIONS.indexOf(name);
+    const repeated = Number(first(own, `p:0/${target}`)) === 2000 + TAPBACKS.indexOf(name);
     sending.send({ chat, route: "window", target, reaction: repeated ? `-${name}` : name });
   }
 
   function type(digit: string): void {
-    if (picker) picker.choice = REACTIONS[Number(digit) - 1];
+    if (picker) picker.choice = TAPBACKS[Number(digit) - 1];
     else setDraft((draft() ?? "") + digit);
   }
 

@@ -4,7 +4,6 @@ import type { Region } from "../addresses";
 import { problemOf } from "../errors";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
-import { SECOND } from "../time";
 import { appleScriptRoute } from "./applescript-sender";
 import { type AttachmentContent, readAttachment, readRemoteAttachment } from "./attachment-files";
 import { Client, type ServerSettings } from "./bluebubbles/client";
@@ -24,8 +23,6 @@ import {
 } from "./route";
 import { shortcutRoute } from "./shortcut-sender";
 import { windowRoute } from "./window-sender";
-
-const PREPARE_MS = 20 * SECOND;
 
 export interface BackendSettings {
   read?: "auto" | "messages" | "bluebubbles";
@@ -114,8 +111,8 @@ export class Backend implements ChatDb, Sender {
     return feed ? readRemoteAttachment(file, () => feed.download(file)) : readAttachment(file, this.paths);
   }
 
-  async prepare(waitMs = PREPARE_MS): Promise<void> {
-    await this.feed?.freshen(waitMs);
+  async prepare(waitMs?: number): Promise<void> {
+    await this.feed?.freshenForSending(waitMs);
   }
 
   staging(): string {

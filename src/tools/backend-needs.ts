@@ -25,16 +25,14 @@ export async function prepareBackend(
   const refused = conversation.guard.access(origin).objection(capability === "none" ? {} : { capability });
   if (!feed || refused || capability === "mail") return undefined;
   // These two report an outage in their own way: a notice is held until it is over.
-  if (capability === "none" || capability === "notify") return void (await backend.prepare().catch(() => {}));
-  await backend.prepare();
-  const { guid, replyTo, since } = Object(args);
-  const named = guid ?? replyTo;
+  if (capability === "none" || capability === "notify") return void (await feed.freshen().catch(() => {}));
+  await feed.freshen();
+  const { guid, replyTo, around, since } = Object(args);
+  const named = guid ?? replyTo ?? around;
   if (typeof named === "string") await feed.fetch(named.slice(0, 200));
   const waitMs = HISTORY_WAIT_MS[since < feed.replica.wholeSince ? "imessage_history" : tool.name];
   if (waitMs) await feed.fill(waitMs);
   if (waitMs || /chats|attachment/.test(tool.name)) await feed.audit(AUDIT_WAIT_MS);
-  const { filled } = feed.replica;
-  if (!waitMs || filled === 1) return undefined;
-  const share = Math.floor(100 * filled);
-  return { complete: false, progress: `${share}% of history has come from BlueBubbles so far. Ask again shortly.` };
+  const progress = waitMs && feed.replica.shortfall;
+  return progress ? { complete: false, progress } : undefined;
 }

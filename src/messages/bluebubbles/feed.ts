@@ -14,6 +14,7 @@ const WAITED_ON_MS = 300;
 const IDLE_MS = 5 * SECOND;
 /** A call is served from a mirror that is at most this old. */
 const FRESH_MS = SECOND;
+const FRESHEN_MS = 20 * SECOND;
 const FIRST_LOAD_MS = 10 * SECOND;
 const CLOCK_CHECK_MS = 100;
 const AUDIT_MS = 20 * SECOND;
@@ -82,11 +83,18 @@ export class Feed {
     return this.nextPoll;
   }
 
-  /** Throws unless the mirror is current within `waitMs`. */
-  async freshen(waitMs: number): Promise<void> {
-    if (this.loaded && !this.problem && this.age("look") < FRESH_MS) return;
-    const answered = await within(waitMs, this.poll());
-    if (this.problem || !answered) throw ImsgcError.from(this.problem ?? LOADING);
+  /** Throws unless the mirror is current in time. */
+  async freshen(waitMs = FRESHEN_MS): Promise<void> {
+    const isFresh = this.loaded && !this.problem && !this.loaded.isSpent && this.age("look") < FRESH_MS;
+    if (!isFresh) await answered(waitMs, this.poll());
+    if (this.problem) throw ImsgcError.from(this.problem);
+  }
+
+  /** The same, and the members of each group are those of this moment. */
+  async freshenForSending(waitMs = FRESHEN_MS): Promise<void> {
+    const checked = this.inTurn(async () => this.loaded?.checkMembers());
+    await answered(waitMs, checked);
+    await this.freshen(waitMs);
   }
 
   /** Gives a daemon that has just started time to hear from the server. It waits only once. */
@@ -98,8 +106,11 @@ export class Feed {
 
   /** Starts reading older history, which goes on after `waitMs`. */
   async fill(waitMs: number): Promise<void> {
-    if (this.replica.filled === 1) return;
-    this.filling ??= this.fillAll().finally(() => {
+    const { replica } = this;
+    if (replica.filled === 1 || replica.isFull) return;
+    const isOpen = (): boolean => !this.closed;
+    // If it fails, the next call takes it up where it stopped.
+    this.filling ??= replica.fill(isOpen).finally(() => {
       this.filling = undefined;
     });
     const { filling } = this;
@@ -110,11 +121,10 @@ export class Feed {
   async audit(waitMs: number): Promise<void> {
     if (this.age("audit") < AUDIT_MS) return;
     this.last.audit = this.now();
-    const audit = this.inTurn(async () => {
-      await this.replica.audit();
-      if (this.age("names") > NAMES_MS) await Promise.all([this.replica.readChats(), this.readContacts()]);
-    });
-    await within(waitMs, audit);
+    await within(
+      waitMs,
+      this.inTurn(() => this.replica.audit()),
+    );
   }
 
   async fetch(guid: string): Promise<void> {
@@ -143,7 +153,8 @@ export class Feed {
   private async look(): Promise<undefined> {
     const [replica, revision] = [this.loaded, this.loaded?.mirror.revision];
     await replica?.follow();
-    if (!replica || replica.mirror.renumbered) await this.load();
+    if (replica && this.age("names") > NAMES_MS) await Promise.all([replica.readChats(), this.readContacts()]);
+    if (!replica || replica.isSpent) await this.load();
     if (this.closed) return;
     void this.events.keepConnected().catch(() => {});
     if (this.loaded !== replica || replica?.mirror.revision !== revision) this.listener.onChange();
@@ -154,7 +165,7 @@ export class Feed {
     const { macos } = await this.client.info();
     const replica = new Replica(this.queries, macos >= 13, this.now);
     await Promise.all([replica.load(), this.readContacts()]);
-    if (replica.mirror.renumbered) throw ImsgcError.from(LOADING);
+    if (replica.isSpent) throw ImsgcError.from(LOADING);
     this.loaded = replica;
     this.last.audit = this.now();
   }
@@ -163,11 +174,6 @@ export class Feed {
     const cards = (await this.queries.contacts()).flatMap(cardRows);
     if (!Bun.deepEquals(cards, this.cards)) this.cards = cards;
     this.last.names = this.now();
-  }
-
-  /** It runs beside the polls, on rows below theirs. If it fails, the next call takes it up where it stopped. */
-  private async fillAll(): Promise<void> {
-    while (!this.closed && this.replica.filled < 1 && !this.replica.mirror.renumbered) await this.replica.fillPage();
   }
 
   private inTurn(task: () => Promise<void>): Promise<void> {
@@ -179,6 +185,10 @@ export class Feed {
   private age(of: keyof Feed["last"]): number {
     return Math.abs(this.now() - this.last[of]);
   }
+}
+
+async function answered(waitMs: number, work: Promise<void>): Promise<void> {
+  if (!(await within(waitMs, work))) throw ImsgcError.from(LOADING);
 }
 
 function cardRows({ firstName, lastName, nickname, displayName, phoneNumbers, emails }: WireContact, id: number) {

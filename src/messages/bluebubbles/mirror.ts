@@ -1,9 +1,9 @@
 import { Database, type SQLQueryBindings } from "bun:sqlite";
-import { columnsOf, MESSAGE_COLUMNS } from "./columns";
+import { columnsOf, isUnsentFile, MESSAGE_COLUMNS } from "./columns";
 import type { Described, WireChat, WireHandle } from "./queries";
 
 const NAMES = Object.keys(MESSAGE_COLUMNS) as (keyof typeof MESSAGE_COLUMNS)[];
-const PUT_MESSAGE = `REPLACE INTO message (digest, ${NAMES}) VALUES (?, ${NAMES.map(() => "?")})`;
+const PUT_MESSAGE = `INSERT INTO message (digest, ${NAMES}) VALUES (?, ${NAMES.map(() => "?")})`;
 
 const SCHEMA = `
   PRAGMA temp_store = MEMORY;
@@ -20,7 +20,6 @@ const SCHEMA = `
     PRIMARY KEY (message_id, attachment_id)) WITHOUT ROWID;
   CREATE INDEX joins_by_date ON chat_message_join (chat_id, message_date, message_id);
   CREATE INDEX attachments_by_id ON message_attachment_join (attachment_id);
-  CREATE INDEX messages_by_date ON message (date);
   CREATE INDEX messages_by_target ON message (associated_message_guid) WHERE associated_message_guid IS NOT NULL;
   CREATE INDEX messages_unread ON message (is_read) WHERE is_read = 0;`;
 
@@ -36,9 +35,16 @@ export class Mirror {
   revision = 0;
   /** The server's ROWIDs no longer mean what they did, as after iCloud has rebuilt its database. */
   renumbered = false;
+  /** What each ROWID stood for when it was last written. */
+  private readonly chats = new Map<number, string>();
+  private readonly handles = new Map<number, string>();
 
   constructor(private readonly now: () => number) {
     this.db.run(SCHEMA);
+  }
+
+  get bytes(): number {
+    return this.list<number>("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0]!;
   }
 
   all<Row>(sql: string, ...params: SQLQueryBindings[]): Row[] {
@@ -55,51 +61,65 @@ export class Mirror {
   }
 
   hasChat({ originalROWID, guid }: WireChat): boolean {
-    return this.list("SELECT 1 FROM chat WHERE ROWID = ? AND guid = ?", originalROWID, guid).length > 0;
+    return this.chats.get(originalROWID) === guid;
+  }
+
+  /** The rows in any chat with a ROWID in [from, to). */
+  rowIdsIn(from: number, to: number): number[] {
+    const sql = "SELECT DISTINCT message_id FROM chat_message_join WHERE message_id >= ? AND message_id < ?";
+    return this.list(sql, from, to);
   }
 
   putChats(chats: WireChat[]): void {
+    this.renumbered ||= chats.some((chat) => this.contradicts([chat], chat.participants));
+    if (this.renumbered) return;
     this.db.transaction(() => {
       this.run("DELETE FROM chat_handle_join");
-      this.run("DELETE FROM chat WHERE NOT EXISTS (SELECT 1 FROM chat_message_join WHERE chat_id = chat.ROWID)");
+      const unused = "NOT EXISTS (SELECT 1 FROM chat_message_join WHERE chat_id = chat.ROWID)";
+      for (const id of this.list<number>(`DELETE FROM chat WHERE ${unused} RETURNING ROWID`)) this.chats.delete(id);
       for (const chat of chats) this.putChat(chat);
     })();
   }
 
-  /** Returns whether anything changed. */
-  put(rows: Described[]): boolean {
-    const [before, now] = [this.revision, this.now()];
-    const sql = "SELECT 1 FROM message WHERE (ROWID = ?1 OR guid = ?2) AND NOT (ROWID = ?1 AND guid = ?2)";
-    this.renumbered ||= rows.some((row) => this.list(sql, row.originalROWID, row.guid).length > 0);
+  /** Writes the rows, and drops those of `replaced` that are not among them. Returns whether any was written. */
+  put(rows: Described[], replaced: number[] = []): boolean {
+    const now = this.now();
+    const byRowId = new Map(rows.map((row) => [row.originalROWID, row]));
+    const known = this.values<[rowId: number, guid: string, digest: number]>(
+      `SELECT ROWID, guid, digest FROM message
+       WHERE ROWID IN (SELECT value FROM json_each(?)) OR guid IN (SELECT value FROM json_each(?))`,
+      JSON.stringify([...byRowId.keys()]),
+      JSON.stringify(rows.map(({ guid }) => guid)),
+    );
+    this.renumbered ||=
+      known.some(([rowId, guid]) => byRowId.get(rowId)?.guid !== guid) ||
+      rows.some(({ chats, handle }) => this.contradicts(chats, handle && [handle]));
     if (this.renumbered) return false;
-    this.db.transaction(() => {
-      for (const row of rows) this.putMessage(row, now);
+    const digests = new Map(known.map(([rowId, , digest]) => [rowId, digest]));
+    return this.db.transaction(() => {
+      for (const rowId of replaced) if (!byRowId.has(rowId)) this.remove(rowId);
+      const before = this.revision;
+      for (const row of rows) this.putMessage(row, digests.get(row.originalROWID), now);
+      return this.revision !== before;
     })();
-    return this.revision !== before;
   }
 
-  /** Makes these the only rows in any chat with a ROWID in [from, to). Returns whether anything changed. */
-  replace(from: number, to: number, rows: Described[]): boolean {
-    const kept = new Set(rows.map((row) => row.originalROWID));
-    const sql = "SELECT message_id FROM chat_message_join WHERE message_id >= ? AND message_id < ?";
-    const gone = this.list<number>(sql, from, to).filter((rowId) => !kept.has(rowId));
-    const changed = this.put(rows);
-    for (const rowId of gone) {
-      this.unlink(rowId);
-      this.run("DELETE FROM message WHERE ROWID = ?", rowId);
-    }
-    return changed || gone.length > 0;
+  /** Writing such a chat or handle would move the messages that point at its ROWID to someone else. */
+  private contradicts(chats?: WireChat[] | null, handles?: WireHandle[] | null): boolean {
+    return Boolean(
+      chats?.some(({ originalROWID, guid }) => (this.chats.get(originalROWID) ?? guid) !== guid) ||
+        handles?.some(({ originalROWID, address }) => (this.handles.get(originalROWID) ?? address) !== address),
+    );
   }
 
-  private putMessage(row: Described, now: number): void {
+  private putMessage(row: Described, known: number | undefined, now: number): void {
     const rowId = row.originalROWID;
     const columns = columnsOf(row, now);
     const values = NAMES.map((name) => columns[name]);
     const [chats, files] = [row.chats ?? [], row.attachments ?? []];
     const digest = Bun.hash.xxHash32(`${values}${chats.map(({ guid }) => guid)}${JSON.stringify(files)}`);
-    const [known] = this.list<number>("SELECT digest FROM message WHERE ROWID = ?", rowId);
     if (known === digest) return;
-    if (known !== undefined) this.unlink(rowId);
+    if (known !== undefined) this.remove(rowId);
     this.run(PUT_MESSAGE, digest, ...values);
     if (row.handle) this.putHandle(row.handle);
     for (const chat of chats) {
@@ -107,7 +127,7 @@ export class Mirror {
       this.run("REPLACE INTO chat_message_join VALUES (?, ?, ?)", rowId, chat.originalROWID, columns.date);
     }
     for (const { originalROWID, guid, transferName, mimeType, totalBytes, transferState, hideAttachment } of files) {
-      const facts = [transferName, mimeType, totalBytes, transferState, hideAttachment];
+      const facts = [transferName, mimeType, totalBytes, transferState, hideAttachment || isUnsentFile(row, guid)];
       this.run("REPLACE INTO attachment VALUES (?, ?, NULL, ?, ?, ?, ?, ?)", originalROWID, guid, ...facts);
       this.run("REPLACE INTO message_attachment_join VALUES (?, ?)", rowId, originalROWID);
     }
@@ -117,6 +137,7 @@ export class Mirror {
     // The server does not report a chat's service. This guess counts only for a chat with no message.
     const service = participants?.every((member) => member.service === "iMessage") ? "iMessage" : "SMS";
     this.run("REPLACE INTO chat VALUES (?, ?, ?, ?)", originalROWID, guid, displayName, service);
+    this.chats.set(originalROWID, guid);
     for (const member of participants ?? []) {
       this.putHandle(member);
       this.run("REPLACE INTO chat_handle_join VALUES (?, ?)", originalROWID, member.originalROWID);
@@ -124,10 +145,12 @@ export class Mirror {
   }
 
   private putHandle({ originalROWID, address }: WireHandle): void {
-    this.run("REPLACE INTO handle VALUES (?, ?)", originalROWID, address);
+    if (!this.handles.has(originalROWID)) this.run("INSERT INTO handle VALUES (?, ?)", originalROWID, address);
+    this.handles.set(originalROWID, address);
   }
 
-  private unlink(rowId: number): void {
+  private remove(rowId: number): void {
+    this.run("DELETE FROM message WHERE ROWID = ?", rowId);
     this.run("DELETE FROM chat_message_join WHERE message_id = ?", rowId);
     this.run("DELETE FROM message_attachment_join WHERE message_id = ?", rowId);
   }

@@ -5,7 +5,11 @@ import { type Client, NOT_BLUEBUBBLES } from "./client";
 
 export const PAGE_ROWS = 500;
 const MAX_LIMIT = 1000;
-export const IN_A_CHAT = "EXISTS (SELECT 1 FROM chat_message_join WHERE message_id = m.ROWID)";
+/** As the server joins them: a row that points at a chat which is gone is in none. */
+export const IN_A_CHAT = `EXISTS (SELECT 1 FROM chat_message_join j JOIN chat c ON c.ROWID = j.chat_id
+  WHERE j.message_id = m.ROWID)`;
+/** A larger one is mostly an image, which the server would send as a list of numbers. */
+export const HAS_PAYLOAD = "ifnull(length(m.payload_data), 0) BETWEEN 1 AND 16384";
 
 const [text, number, flag] = [z.string().nullish(), z.number().nullish(), z.boolean().nullish()];
 const list = <T>(item: z.ZodType<T>) => z.array(item).nullish();
@@ -20,10 +24,11 @@ const attachment = z.object({
   transferState: number,
   hideAttachment: flag,
 });
-const run = z.object({ attributes: z.record(z.string(), z.unknown()).nullish() });
+const run = z.object({ range: z.tuple([z.int(), z.int()]), attributes: z.record(z.string(), z.unknown()).nullish() });
+// `editedContent` is a list when only the first part was edited, and otherwise an object.
 const summary = z.object({
   editedParts: list(z.unknown()),
-  editedContent: list(z.unknown()),
+  editedContent: z.unknown().optional(),
   retractedParts: list(z.unknown()),
 });
 const message = z.object({
@@ -50,9 +55,11 @@ const message = z.object({
   isAudioMessage: flag,
   isAutoReply: flag,
   isSystemMessage: flag,
+  hasPayloadData: flag,
   // These are decoded archives, and one odd message must not hold up all the others.
-  attributedBody: list(z.object({ runs: list(run) })).catch(null),
+  attributedBody: list(z.object({ string: z.string(), runs: list(run) })).catch(null),
   messageSummaryInfo: list(summary).catch([{ editedParts: [0] }]),
+  payloadData: z.unknown().optional(),
 });
 const addresses = list(z.object({ address: text }));
 const contact = z.object({
@@ -68,6 +75,7 @@ const messages = z.array(message);
 export type WireHandle = z.infer<typeof handle>;
 export type WireChat = z.infer<typeof chat>;
 export type WireContact = z.infer<typeof contact>;
+export type WireRun = z.infer<typeof run>;
 export type WireMessage = z.infer<typeof message>;
 export type Args = Record<string, string | number | (string | number)[]>;
 
@@ -76,6 +84,8 @@ export interface Described extends WireMessage {
   overIMessage: boolean;
   /** Sent, if it is outgoing; read, if it is incoming. */
   settled: boolean;
+  /** The archive behind a link preview, an app's message, a poll or a vote. */
+  payload?: object;
 }
 
 export const OVER_IMESSAGE = "ifnull(m.service, '') = 'iMessage'";
@@ -104,8 +114,10 @@ export class Queries {
     return (await this.page("1", {}, "DESC", [], 1))[0]?.originalROWID ?? 0;
   }
 
-  async count(condition: string, args: Args): Promise<number> {
-    return (await this.query(`SELECT m.ROWID FROM message m WHERE ${condition}`, args, [], 1)).total;
+  /** Whether an expression has this value on the server, which can test one but never report it. */
+  async agrees(expression: string, value: number, args: Args = {}): Promise<boolean> {
+    const test = `m.ROWID = (SELECT max(ROWID) FROM message) AND (${expression}) = :value`;
+    return (await this.count(test, { ...args, value })) > 0;
   }
 
   /** The first matching rows, without their chats: asking for those would hide a row that is not in one yet. */
@@ -115,7 +127,19 @@ export class Queries {
 
   /** The last matching rows that are in a chat. */
   async newest(condition: string, args: Args): Promise<Described[]> {
-    return this.describe(await this.page(`(${condition}) AND ${IN_A_CHAT}`, args, "DESC", ["chat", ...CONTENT]));
+    return this.describe(await this.lastInChats(condition, args));
+  }
+
+  /** All matching rows in a chat and below a ROWID, newest page first. The server works on one page ahead. */
+  async *pagesBelow(rowId: number, condition: string, args: Args = {}): AsyncIterable<Described[]> {
+    const read = (below: number) => this.lastInChats(`m.ROWID < :below AND (${condition})`, { ...args, below });
+    for (let rows = await read(rowId); rows.length; ) {
+      const [described, next] = [this.describe(rows), read(rows[0]!.originalROWID)];
+      // A caller that stops early never meets its failure.
+      next.catch(() => {});
+      yield await described;
+      rows = await next;
+    }
   }
 
   /** Finishes what `oldest` found. */
@@ -128,12 +152,35 @@ export class Queries {
     return described.map((row) => ({ ...row, chats: chats.get(row.guid) }));
   }
 
+  private lastInChats(condition: string, args: Args): Promise<WireMessage[]> {
+    return this.page(`(${condition}) AND ${IN_A_CHAT}`, args, "DESC", ["chat", ...CONTENT]);
+  }
+
   private async describe(rows: WireMessage[]): Promise<Described[]> {
     const guids = rows.map(({ guid }) => guid);
-    const [overIMessage, settled] = await Promise.all([this.which(guids, OVER_IMESSAGE), this.which(guids, SETTLED)]);
-    return rows.map((row) =>
-      Object.assign(row, { overIMessage: overIMessage.has(row.guid), settled: settled.has(row.guid) }),
-    );
+    const [overIMessage, settled, payloads] = await Promise.all([
+      this.which(guids, OVER_IMESSAGE),
+      this.which(guids, SETTLED),
+      this.payloads(rows.filter((row) => row.hasPayloadData).map(({ guid }) => guid)),
+    ]);
+    return rows.map((row) => {
+      const { guid } = row;
+      return Object.assign(row, {
+        overIMessage: overIMessage.has(guid),
+        settled: settled.has(guid),
+        payload: payloads.get(guid),
+      });
+    });
+  }
+
+  private async payloads(wanted: string[]): Promise<Map<string, object>> {
+    const condition = `m.guid IN (:...wanted) AND ${HAS_PAYLOAD}`;
+    const rows = wanted.length ? await this.page(condition, { wanted }, "ASC", ["payloadData"]) : [];
+    return new Map(rows.map(({ guid, payloadData }) => [guid, Object(Object(payloadData)[0])]));
+  }
+
+  private async count(condition: string, args: Args): Promise<number> {
+    return (await this.query(`SELECT m.ROWID FROM message m WHERE ${condition}`, args, [], 1)).total;
   }
 
   /** Those for which the test holds. A row is never assumed to pass: the server's count must account for it. */
