@@ -76,6 +76,34 @@ test.concurrent("the window types only into a chat that it is sure of, and gives
   expect(await refusal({})).toContain("shares its name");
 });
 
+test.concurrent("the window is not taken for a person's while it shows a business under that name", async () => {
+  await using mac = RoutedMac.unscriptable(WITH_WINDOW, { windowFault: "stays on the last chat" });
+  const { messages } = mac;
+  mac.addContact("Maya Chen", [MAYA]);
+  const [maya, shop] = [messages.direct(MAYA), messages.direct("urn:biz:1")];
+  messages.db.run("UPDATE chat SET display_name = 'Maya' WHERE guid = ?", [shop]);
+  mac.desktop = { chat: shop };
+  const agent = await mac.startAgent("api");
+  const { error } = await agent.call("imessage_send", { recipient: maya, message: "Hello" });
+  expect(mac.sent()).toEqual([]);
+  expect(error.message).toContain("could not make sure");
+});
+
+test.concurrent("the window may take 3 s to open, and the newest incoming message may be 200 rows back", async () => {
+  await using mac = RoutedMac.unscriptable(WITH_WINDOW, { opensInMs: 3001 });
+  const maya = mac.messages.direct(MAYA);
+  const lunch = mac.messages.write(maya, "Lunch?", { from: MAYA });
+  mac.messages.db.transaction(() => Array.from({ length: 199 }, () => mac.messages.write(maya, "Yes")))();
+  const agent = await mac.startAgent("api");
+  const react = (reaction) => agent.call("imessage_react", { chat: MAYA, reaction });
+  expect((await react("like")).error.code).toBe("window_unsure");
+  mac.desktop = { opensInMs: 3000 };
+  expect((await react("like")).status).toBe("sent");
+  // That reaction is a row too.
+  expect((await react("love")).error.code).toBe("message_not_found");
+  expect(mac.sent()).toMatchObject([{ target: lunch }]);
+});
+
 test.concurrent("through the window, only the newest incoming message takes a reaction", async () => {
   await using mac = new RoutedMac(OPEN_RULES);
   const maya = mac.messages.direct(MAYA);

@@ -22,6 +22,11 @@ export interface Desktop {
   /** What stands unsent in each chat's message field. */
   drafts: Record<string, string>;
   windowFault?: WindowFault;
+  /** How long a link takes to open its chat, counted in the scripts' delays, and what is left of that. */
+  opensInMs?: number;
+  opening?: { chat?: string; leftMs: number };
+  /** Whether a script's delay takes real time, as a benchmark needs. */
+  realDelays?: boolean;
   shortcuts: string[];
   shortcutFault?: "fails after sending";
 }

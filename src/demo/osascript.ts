@@ -63,12 +63,12 @@ export async function osascript(
       [/^send (\w+) to (\w+)$/, send],
     ],
   };
-  const { dictionary, openLocation } = systemEvents(paths, sending);
+  const { dictionary, openLocation, delay } = systemEvents(paths, sending);
   const additions: Dictionary = {
     terms: [[/^\(POSIX file (\w+)\) as alias$/, alias]],
     commands: [
       [/^open location (\w+)$/, openLocation],
-      [/^delay ([\d.]+)$/, () => {}],
+      [/^delay ([\d.]+)$/, delay],
     ],
   };
 

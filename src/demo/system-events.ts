@@ -1,5 +1,6 @@
 import { parsePhoneNumberFromString } from "libphonenumber-js/min";
 import type { Paths } from "../paths";
+import { SECOND } from "../time";
 import { addressBook } from "./address-book";
 import { type Dictionary, ScriptError } from "./applescript";
 import { changeDesktop, readDesktop, type WindowFault } from "./desktop";
@@ -12,7 +13,7 @@ const MESSAGES = "com.apple.MobileSMS";
 export function systemEvents(
   paths: Paths,
   sending: Sending,
-): { dictionary: Dictionary; openLocation(link: string): void } {
+): { dictionary: Dictionary; openLocation(link: string): void; delay(seconds: number): Promise<void> } {
   const { app } = sending;
   const desktop = () => readDesktop(paths);
   const faulty = (fault: WindowFault): boolean => desktop().windowFault === fault;
@@ -26,8 +27,16 @@ export function systemEvents(
     const identifier = searchParams.get("address") ?? searchParams.get("groupid") ?? "";
     const found = first("SELECT guid FROM chat WHERE chat_identifier = ?", identifier);
     const chat = faulty("stays on the last chat") ? desktop().chat : faulty("opens a draft") ? undefined : found;
-    changeDesktop(paths, { front: MESSAGES, chat });
+    changeDesktop(paths, { front: MESSAGES, opening: { chat, leftMs: desktop().opensInMs ?? 0 } });
     if (faulty("message arrives")) app.write(found!, "One more thing", { from: identifier });
+  }
+
+  async function delay(seconds: number): Promise<void> {
+    const { opening, realDelays } = desktop();
+    if (realDelays) await Bun.sleep(seconds * SECOND);
+    if (!opening) return;
+    const leftMs = opening.leftMs - seconds * SECOND;
+    changeDesktop(paths, leftMs > 0 ? { opening: { ...opening, leftMs } } : { chat: opening.chat, opening: undefined });
   }
 
   function title(): string {
@@ -102,5 +111,5 @@ export function systemEvents(
       [/^key code 36$/, pressReturn],
     ],
   };
-  return { dictionary, openLocation };
+  return { dictionary, openLocation, delay };
 }

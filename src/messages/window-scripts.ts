@@ -15,26 +15,31 @@ export const PROBE_SCRIPT = `on run argv
 end run
 `;
 
-export const FRONT_APP_SCRIPT = `on run argv
+/** Gives the app that was in front before the link was opened. */
+export const OPEN_SCRIPT = `on run argv
+  set theLink to item 1 of argv
   tell application "System Events"
-    return bundle identifier of (first process whose frontmost is true)
+    set theBundle to bundle identifier of (first process whose frontmost is true)
   end tell
+  open location theLink
+  return theBundle
 end run
 `;
 
-/** Gives the title of the window that the link opened. */
-export const OPEN_SCRIPT = `on run argv
-  set theLink to item 1 of argv
-  open location theLink
-  delay 1
+const IN_FRONT = `if (frontmost of theApp) is not true then error "Messages is not in front" number ${WRONG_WINDOW}`;
+
+/** Gives the window a moment, and then its title. */
+export const TITLE_SCRIPT = `on run argv
+  delay 0.2
   tell application "System Events"
     set theApp to ${MESSAGES}
+    ${IN_FRONT}
     return name of window 1 of theApp
   end tell
 end run
 `;
 
-const STILL_THERE = `if (frontmost of theApp) is not true then error "Messages is not in front" number ${WRONG_WINDOW}
+const STILL_THERE = `${IN_FRONT}
     if (name of window 1 of theApp) is not theTitle then error "Another chat is open" number ${WRONG_WINDOW}`;
 const READ_FIELD = `set theDraft to value of theField
     if theDraft is missing value then set theDraft to ""`;

@@ -14,11 +14,14 @@ import * as scripts from "./window-scripts";
 
 const TIMED_OUT = -1712;
 const CONNECTION_LOST = -609;
+/** Messages may have to start. Each look waits a fifth of a second. */
+const MAX_LOOKS = 15;
 /** Titles that the window has when no conversation is open. */
 const NOT_A_CHAT = ["messages", "new message", ""];
 
 /** The message that the window's shortcut reacts to. */
-export function newestIncoming(store: Store, chats: Chat[]): string | undefined {
+export function newestIncoming(store: Store, { key }: Chat): string | undefined {
+  const chats = store.directory.byKey.get(key) ?? [];
   return store.rows(chats, "older", ALL_TIME, 200).find((row) => !row.fromMe && isShown(row) && !row.event)?.guid;
 }
 
@@ -32,10 +35,14 @@ export const NOT_NEWEST: Problem = {
 function isOnlyChatTitled(title: string, chat: Chat, directory: Directory): boolean {
   const [name, address] = [foldName(title), parseAddress(title, directory.region)];
   const fits = (one: Chat): boolean => {
-    if (!one.address) return foldName(one.title ?? directory.nameOf(one)) === name;
-    const people = directory.people.get(one.address) ?? [];
-    const names = people.flatMap((person) => [person.name, person.name.split(" ")[0]!, person.nickname ?? ""]);
-    return one.address === address || names.some((candidate) => foldName(candidate) === name);
+    if (one.title !== undefined && foldName(one.title) === name) return true;
+    if (!one.address && foldName(directory.nameOf(one)) === name) return true;
+    // An unnamed group that all but one have left is shown as that person.
+    const [person, ...others] = one.members;
+    if (!person || others.length || (!one.address && one.title)) return false;
+    const cards = directory.people.get(person) ?? [];
+    const names = cards.flatMap((card) => [card.name, card.name.split(" ")[0]!, card.nickname ?? ""]);
+    return person === address || names.some((candidate) => foldName(candidate) === name);
   };
   return !NOT_A_CHAT.includes(name) && fits(chat) && !directory.chats.some((one) => one.key !== chat.key && fits(one));
 }
@@ -44,27 +51,39 @@ function linkTo({ address, key }: Chat): string {
   return `imessage://open?${address ? "address" : "groupid"}=${encodeURIComponent(key.slice(2))}`;
 }
 
+/** Whether a script that ended so may have done anything, or may still be doing it. */
+function isUnfinished(result: ScriptResult): boolean {
+  const numbers = [undefined, TIMED_OUT, CONNECTION_LOST, scripts.FAILED_WHILE_SENDING];
+  return result.outcome === "error" && numbers.includes(result.number);
+}
+
+/** The window's title, as soon as it is this chat's and no other's. */
+async function awaitTitle(system: System, { chat, store }: Parcel): Promise<string | Problem> {
+  for (let looks = 1; ; looks++) {
+    const result = await runAppleScript(system, scripts.TITLE_SCRIPT, []);
+    const title = result.outcome === "ok" ? result.output.replace(/\n$/, "") : "";
+    if (isOnlyChatTitled(title, chat, store.refresh(store.directory.region))) return title;
+    if (looks === MAX_LOOKS || isUnfinished(result)) return explainWindow(result);
+  }
+}
+
+async function useWindow(system: System, parcel: Parcel): Promise<Handover> {
+  const { chat, part, store } = parcel;
+  const title = await awaitTitle(system, parcel);
+  if (typeof title !== "string") return { outcome: "refused", problem: title };
+  if (part.kind === "reaction" && newestIncoming(store, chat) !== part.reaction.target)
+    return { outcome: "refused", problem: NOT_NEWEST };
+  // Choosing a reaction that is already there removes it.
+  const result =
+    part.kind === "reaction"
+      ? await runAppleScript(system, scripts.REACT_SCRIPT, [title, `${REACTIONS.indexOf(part.reaction.name) + 1}`])
+      : await runAppleScript(system, scripts.TYPE_SCRIPT, [title, part.payload]);
+  if (result.outcome === "ok") return { outcome: "accepted" };
+  return isUnfinished(result) ? { outcome: "unknown" } : { outcome: "refused", problem: explainWindow(result) };
+}
+
 /** Drives the Messages window through Accessibility, and hands the focus back afterwards. */
 export function windowRoute(system: System): Route {
-  async function drive({ chat, part, store }: Parcel, payload: string): Promise<Handover> {
-    const opened = await runAppleScript(system, scripts.OPEN_SCRIPT, [linkTo(chat)]);
-    if (opened.outcome !== "ok") return { outcome: "refused", problem: explainWindow(opened) };
-    const title = opened.output.replace(/\n$/, "");
-    const directory = store.refresh(store.directory.region);
-    if (!isOnlyChatTitled(title, chat, directory)) return { outcome: "refused", problem: UNSURE_OF_CHAT };
-    const reacting = part.kind === "reaction";
-    if (reacting && newestIncoming(store, directory.byKey.get(chat.key) ?? []) !== part.reaction.target)
-      return { outcome: "refused", problem: NOT_NEWEST };
-    const result = await runAppleScript(system, reacting ? scripts.REACT_SCRIPT : scripts.TYPE_SCRIPT, [
-      title,
-      payload,
-    ]);
-    if (result.outcome === "ok") return { outcome: "accepted" };
-    const unsure = [undefined, TIMED_OUT, CONNECTION_LOST, scripts.FAILED_WHILE_SENDING];
-    if (result.outcome === "error" && unsure.includes(result.number)) return { outcome: "unknown" };
-    return { outcome: "refused", problem: explainWindow(result) };
-  }
-
   return async (parcel) => {
     const { chat, part, objections } = parcel;
     if (objections.window) return { outcome: "unsuited", problem: objections.window };
@@ -74,14 +93,13 @@ export function windowRoute(system: System): Route {
         "Give the group a name, or let imsgc use another route.",
       );
     }
-    const front = await runAppleScript(system, scripts.FRONT_APP_SCRIPT, []);
-    if (front.outcome === "missing") return { outcome: "unsuited", problem: NO_OSASCRIPT };
-    if (front.outcome !== "ok") return { outcome: "refused", problem: explainWindow(front) };
+    const opened = await runAppleScript(system, scripts.OPEN_SCRIPT, [linkTo(chat)]);
+    if (opened.outcome === "missing") return { outcome: "unsuited", problem: NO_OSASCRIPT };
+    if (opened.outcome !== "ok") return { outcome: "refused", problem: explainWindow(opened) };
     try {
-      // Choosing a reaction that is already there removes it.
-      return await drive(parcel, part.kind === "text" ? part.payload : `${REACTIONS.indexOf(part.reaction.name) + 1}`);
+      return await useWindow(system, parcel);
     } finally {
-      await runAppleScript(system, scripts.RESTORE_SCRIPT, [front.output.trim()]);
+      await runAppleScript(system, scripts.RESTORE_SCRIPT, [opened.output.trim()]);
     }
   };
 }

@@ -16,7 +16,7 @@ import { type Context, chatReference, shortText, tool } from "./tool";
 function locate({ scope }: Access, reference: string, guid?: string): { write: Chat; message: Message } {
   const named = resolveForWriting(scope, reference);
   const chats = scope.readable.chats.filter(({ key }) => scope.isSameConversation(key, named.key));
-  const wanted = guid ?? newestIncoming(scope.store, scope.directory.byKey.get(named.key) ?? []);
+  const wanted = guid ?? newestIncoming(scope.store, named);
   for (const message of scope.store.byGuid(wanted ?? "").filter(isShown)) {
     const chat = chats.find(({ id }) => id === message.chatId);
     if (chat) return { write: chat, message };
@@ -35,7 +35,7 @@ async function routeProblem(chat: Chat, guid: string, context: Context): Promise
   if (!backend.routeNames.includes("accessibility") || access.objection({ chat, uiAutomation: true }))
     return viaServer || (backend.client ? NO_PRIVATE_API : NO_REACTIONS);
   const { scope } = access;
-  if (newestIncoming(scope.store, scope.directory.byKey.get(chat.key) ?? []) !== guid) return NOT_NEWEST;
+  if (newestIncoming(scope.store, chat) !== guid) return NOT_NEWEST;
   return openQuestionProblem(scope, conversation.state, chat);
 }
 
