@@ -15,8 +15,8 @@ const held = ({ mirror }) => mirror.list("SELECT text FROM message JOIN chat_mes
 
 test.concurrent("a poll sees edits in the newest 200 rows, and a read of history in the newest 3,000", async () => {
   await using mac = RoutedMac.remote();
-  const guids = [1000, 1001, 3800, 3801].map((rowId) => writeAt(mac, rowId, "old"));
-  writeAt(mac, 4000, "top");
+  const guids = [17_000, 17_001, 19_800, 19_801].map((rowId) => writeAt(mac, rowId, "old"));
+  writeAt(mac, 20_000, "top");
   const replica = await mac.replica();
   await replica.fill(() => true);
   for (const guid of guids) mac.messages.edit(guid, "new");

@@ -47,6 +47,8 @@ export class Feed {
   private filling?: Promise<void>;
   /** `look` is when the last poll began, and `poll` when it ended. */
   private readonly last = { poll: 0, look: 0, audit: 0, names: 0 };
+  /** Only a call sets it, so that an idle daemon asks for nothing but its poll. */
+  private namesDue = false;
   private closed = false;
 
   constructor(
@@ -85,8 +87,9 @@ export class Feed {
 
   /** Throws unless the mirror is current in time. */
   async freshen(waitMs = FRESHEN_MS): Promise<void> {
+    this.namesDue ||= this.age("names") > NAMES_MS;
     const isFresh = this.loaded && !this.problem && !this.loaded.isSpent && this.age("look") < FRESH_MS;
-    if (!isFresh) await answered(waitMs, this.poll());
+    if (!isFresh || this.namesDue) await answered(waitMs, this.poll());
     if (this.problem) throw ImsgcError.from(this.problem);
   }
 
@@ -153,7 +156,7 @@ export class Feed {
   private async look(): Promise<undefined> {
     const [replica, revision] = [this.loaded, this.loaded?.mirror.revision];
     await replica?.follow();
-    if (replica && this.age("names") > NAMES_MS) await Promise.all([replica.readChats(), this.readContacts()]);
+    if (replica && this.namesDue) await Promise.all([replica.readChats(), this.readContacts()]);
     if (!replica || replica.isSpent) await this.load();
     if (this.closed) return;
     void this.events.keepConnected().catch(() => {});
@@ -174,6 +177,7 @@ export class Feed {
     const cards = (await this.queries.contacts()).flatMap(cardRows);
     if (!Bun.deepEquals(cards, this.cards)) this.cards = cards;
     this.last.names = this.now();
+    this.namesDue = false;
   }
 
   private inTurn(task: () => Promise<void>): Promise<void> {

@@ -85,7 +85,7 @@ export class Replica {
     private readonly queries: Queries,
     private readonly editable: boolean,
     private readonly now: () => number,
-    readonly maxBytes = MAX_BYTES,
+    private readonly maxBytes = MAX_BYTES,
   ) {
     this.mirror = new Mirror(now);
     this.wholeSince = now() - RECENT_MS;
@@ -180,14 +180,14 @@ export class Replica {
     const { mirror, queries } = this;
     const [low, high] = [this.floor, this.top + 1];
     const recent = { low: high - EDITABLE_ROWS, high };
-    // Where most of history is held, a count says sooner that none of it has changed.
+    // Over a long range, a count says sooner that nothing has changed.
     const [joins] = mirror.list<number>(joinsBetween("?", "?"), low, high);
-    const unchanged = this.filled > 0.5 && (await queries.agrees(joinsBetween(":low", ":high"), joins!, { low, high }));
-    await this.reconcile(unchanged ? Math.max(low, recent.low) : low, high);
-    await this.reconcile(0, low);
-    await this.recheck(
-      mirror.list(`SELECT ROWID FROM message WHERE is_read = 0 ORDER BY ROWID DESC LIMIT ${PAGE_ROWS}`),
-    );
+    const isLong = high - low > MAX_LISTED_ROWS;
+    const unchanged = isLong && (await queries.agrees(joinsBetween(":low", ":high"), joins!, { low, high }));
+    await this.reconcile(unchanged ? recent.low : low, high);
+    await this.reconcile(0, this.floor);
+    const unread = `SELECT ROWID FROM message WHERE is_read = 0 ORDER BY ROWID DESC LIMIT ${PAGE_ROWS}`;
+    await this.recheck(mirror.list(unread));
     if (this.editable && mirror.put(await queries.newest(`${IN_RANGE} AND ${REVISED}`, recent))) this.backfills++;
   }
 
@@ -236,9 +236,8 @@ export class Replica {
     if (listed.length === 0) return false;
     const sql = `SELECT ${this.fingerprint} FROM message m WHERE m.ROWID IN (SELECT value FROM json_each(?))`;
     const known = this.mirror.list<string>(sql, JSON.stringify(listed));
-    return this.take(
-      await this.queries.newest(`${LISTED} AND ${this.fingerprint} NOT IN (:...known)`, { listed, known }),
-    );
+    const changed = `${LISTED} AND ${this.fingerprint} NOT IN (:...known)`;
+    return this.take(await this.queries.newest(changed, { listed, known }));
   }
 
   /** Returns whether anything changed. */
