@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { passwordPath } from "../src/daemon/backend-settings";
 import { resolveSettings } from "../src/policy/settings";
@@ -155,6 +155,16 @@ test.concurrent("the password may be saved in any usual way, and shows up nowher
     .map((path) => readFileSync(path, "latin1"));
   expect([...outputs, ...kept].join()).not.toContain(password.slice(-36));
   expect(kept.join()).not.toContain("zebra");
+});
+
+test.concurrent("a daemon in the foreground does not print the password, whatever its shell asks of libraries", async () => {
+  await using mac = RoutedMac.remote();
+  const daemon = mac.spawn(["demo", "--daemon"], { env: { BUN_CONFIG_VERBOSE_FETCH: "curl", DEBUG: "*" } });
+  await eventually(() => existsSync(mac.paths.socket));
+  expect((await mac.json(["status"])).pid).toBe(daemon.pid);
+  await eventually(() => mac.server.listeners.size === 1);
+  daemon.kill();
+  expect((await daemon.stdout.text()) + (await daemon.stderr.text())).not.toContain(mac.server.password.slice(-36));
 });
 
 test.concurrent("a server that lacks the chat, or is no BlueBubbles, is named and is sent nothing", async () => {

@@ -82,6 +82,8 @@ export class Client {
         // A redirect or a proxy would be handed the password.
         redirect: "manual",
         proxy: false,
+        // BUN_CONFIG_VERBOSE_FETCH would print it.
+        verbose: false,
         tls: { rejectUnauthorized: true },
         // On a reused connection, a request that is cut off can be repeated unasked.
         keepalive: !body || path.endsWith("/query"),

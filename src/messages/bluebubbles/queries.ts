@@ -6,7 +6,7 @@ import { type Client, NOT_BLUEBUBBLES } from "./client";
 export const PAGE_ROWS = 500;
 const MAX_LIMIT = 1000;
 /** As the server joins them: a row that points at a chat which is gone is in none. */
-export const IN_A_CHAT = `EXISTS (SELECT 1 FROM chat_message_join j JOIN chat c ON c.ROWID = j.chat_id
+const IN_A_CHAT = `EXISTS (SELECT 1 FROM chat_message_join j JOIN chat c ON c.ROWID = j.chat_id
   WHERE j.message_id = m.ROWID)`;
 /** A larger one is mostly an image, which the server would send as a list of numbers. */
 export const HAS_PAYLOAD = "ifnull(length(m.payload_data), 0) BETWEEN 1 AND 16384";
