@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { passwordPath } from "../src/daemon/backend-settings";
 import { resolveSettings } from "../src/policy/settings";
@@ -83,7 +83,7 @@ test.concurrent("with no events, a late join, a burst and a rebuilt database los
 test.concurrent("older history comes on demand, is never taken for new, and says while it is incomplete", async () => {
   const gate = Promise.withResolvers();
   let pages = 0;
-  const beforeQuery = (statement) => /:high\) AND EXISTS/.test(statement) && ++pages === 2 && gate.promise;
+  const beforeQuery = (statement) => statement.includes(":below AND (1)") && ++pages === 2 && gate.promise;
   await using mac = RoutedMac.remote(`${OPEN_RULES}\nchats.deny = ["Secret*"]`, { beforeQuery });
   const [maya, renamed] = [mac.messages.direct(MAYA), mac.messages.group("Lunch", [MAYA, TOM])];
   const longAgo = Date.now() - 30 * DAY;
@@ -155,6 +155,16 @@ test.concurrent("the password may be saved in any usual way, and shows up nowher
     .map((path) => readFileSync(path, "latin1"));
   expect([...outputs, ...kept].join()).not.toContain(password.slice(-36));
   expect(kept.join()).not.toContain("zebra");
+});
+
+test.concurrent("a daemon in the foreground does not print the password, whatever its shell asks of libraries", async () => {
+  await using mac = RoutedMac.remote();
+  const daemon = mac.spawn(["demo", "--daemon"], { env: { BUN_CONFIG_VERBOSE_FETCH: "curl", DEBUG: "*" } });
+  await eventually(() => existsSync(mac.paths.socket));
+  expect((await mac.json(["status"])).pid).toBe(daemon.pid);
+  await eventually(() => mac.server.listeners.size === 1);
+  daemon.kill();
+  expect((await daemon.stdout.text()) + (await daemon.stderr.text())).not.toContain(mac.server.password.slice(-36));
 });
 
 test.concurrent("a server that lacks the chat, or is no BlueBubbles, is named and is sent nothing", async () => {
