@@ -10,6 +10,7 @@ type Interest = (chat: string) => boolean;
 /** Wakes every wait when anything has changed. Each then looks for itself, so none can miss its event. */
 export class Bell {
   private readonly waiters = new Map<() => void, Interest | undefined>();
+  private readonly rung = new Set<() => void>();
 
   constructor(private readonly now: () => number) {}
 
@@ -19,7 +20,16 @@ export class Bell {
 
   /** `chats` says that all that changed is new rows in these chats, which most waits can sleep through. */
   ring(chats?: string[]): void {
-    for (const [wake, cares] of [...this.waiters]) if (!chats || !cares || chats.some(cares)) wake();
+    const waking = this.rung.size > 0;
+    for (const [wake, cares] of this.waiters) if (!chats || !cares || chats.some(cares)) this.rung.add(wake);
+    if (!waking) this.wakeNext();
+  }
+
+  /** One at a time, so that a message for many agents holds up no other call until all have it. */
+  private wakeNext(): void {
+    const [wake] = this.rung;
+    wake?.();
+    if (this.rung.size > 0) setImmediate(() => this.wakeNext());
   }
 
   /** The first value that `look` gives, or undefined once the time is up. */
@@ -40,6 +50,7 @@ export class Bell {
         const wake = (): void => {
           clearTimeout(timer);
           this.waiters.delete(wake);
+          this.rung.delete(wake);
           signal?.removeEventListener("abort", wake);
           resolve();
         };
