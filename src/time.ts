@@ -43,3 +43,8 @@ export async function within<T>(ms: number, work: T | Promise<T>): Promise<T | u
     clearTimeout(timer);
   }
 }
+
+/** The same for work that has no result: whether it ended in time. */
+export async function endsWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return (await within(ms, Promise.all([work]))) !== undefined;
+}

@@ -4,7 +4,7 @@ import { DaemonClient } from "../daemon/client";
 import type { HookEvent, HookVerdict } from "../daemon/hook-events";
 import { ImsgcError, invalidInput, problemOf } from "../errors";
 import { type Paths, pathsIn } from "../paths";
-import { isoDate, MINUTE, SECOND, within } from "../time";
+import { endsWithin, isoDate, MINUTE, SECOND } from "../time";
 import { type Dialect, type HookInput, outputFor } from "./hook-dialects";
 
 const MAX_INPUT_BYTES = 32 << 20;
@@ -20,8 +20,7 @@ export interface HookOptions {
 }
 
 async function inTime<T>(ms: number, work: Promise<T>, what: string): Promise<T> {
-  const done = await within(ms, Promise.all([work]));
-  if (done) return done[0];
+  if (await endsWithin(ms, work)) return work;
   throw new ImsgcError("hook_timeout", `${what} took more than ${ms / SECOND} s`, { fix: "Run `imsgc doctor`." });
 }
 

@@ -3,7 +3,6 @@
 import { AGENT_COMMANDS } from "./agent-commands";
 import { type Command, client, dates, json, MANY, paging } from "./command";
 import { MAIL_COMMANDS } from "./mail-commands";
-import { REACT_COMMAND } from "./react-command";
 import { SETUP_COMMANDS } from "./setup-commands";
 
 const letter = {
@@ -98,7 +97,20 @@ export const COMMANDS: Record<string, Command> = {
     },
     load: async () => (await writing()).send,
   },
-  react: REACT_COMMAND,
+  react: {
+    usage: "REACTION",
+    words: [1, 1],
+    summary: "React with love, like, dislike, laugh, emphasize or question",
+    example: 'imsgc react like --to "Ship Room"',
+    options: {
+      to: letter.to,
+      guid: { value: "GUID", help: "The message; the newest incoming one by default" },
+      remove: { help: "Take the reaction back" },
+      ...client,
+      ...json,
+    },
+    load: async () => (await writing()).react,
+  },
   ask: {
     usage: "QUESTION",
     words: [1, MANY],

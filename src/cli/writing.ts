@@ -38,6 +38,14 @@ export const send: Handler = async (invocation) => {
   return reportReceipt(invocation, await connect(invocation).tool("imessage_send", args));
 };
 
+export const react: Handler = async (invocation) => {
+  const { words, text, flag } = invocation;
+  const args = { chat: text("to") ?? "me", reaction: words[0], guid: text("guid"), remove: flag("remove") };
+  const receipt = await connect(invocation).tool<Receipt>("imessage_react", args);
+  const unchanged = receipt.status === "sent" && receipt.note;
+  return unchanged ? report(invocation, receipt, () => unchanged) : reportReceipt(invocation, receipt);
+};
+
 export const notify: Handler = async (invocation) => {
   if (await notifyAsHook(invocation)) return 0;
   const { text } = invocation;

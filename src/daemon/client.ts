@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { ImsgcError, invalidInput } from "../errors";
 import { servicePaths } from "../macos/service-paths";
 import { type Paths, pathsIn } from "../paths";
-import { SECOND, within } from "../time";
+import { endsWithin, SECOND } from "../time";
 import { version } from "../version";
 import {
   ALREADY_RUNNING,
@@ -278,13 +278,7 @@ async function startDaemon(paths: Paths): Promise<Connection> {
 
 async function stop(connection: Connection): Promise<void> {
   connection.send({ id: "stop", method: "stop" });
-  if (
-    await within(
-      STOP_TIMEOUT_MS,
-      connection.closed.promise.then(() => true),
-    )
-  )
-    return;
+  if (await endsWithin(STOP_TIMEOUT_MS, connection.closed.promise)) return;
   throw new ImsgcError("daemon_unavailable", "The imsgc daemon does not answer, and did not stop", {
     fix: "End the `imsgc daemon` process in Activity Monitor. Nothing that it had accepted is lost.",
   });

@@ -1,6 +1,6 @@
 import type { Check } from "../checks";
 import { type Automation, probeAutomation } from "../macos/probes";
-import { responsibleProgram } from "../messages/chat-db";
+import { responsibleProgram } from "../macos/service-paths";
 import { SECOND } from "../time";
 import type { Services } from "../tools/tool";
 

@@ -1,5 +1,5 @@
 import type { Check } from "../checks";
-import { responsibleProgram } from "../messages/chat-db";
+import { responsibleProgram } from "../macos/service-paths";
 import { mailFolders } from "../policy/access-fields";
 import { valuesOf } from "../policy/policy";
 import type { Services } from "../tools/tool";

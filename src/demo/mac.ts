@@ -7,8 +7,8 @@ import { stopDaemon } from "../daemon/client";
 import { FOLDER_NAME, type Paths, pathsIn } from "../paths";
 import { version } from "../version";
 import { MessagesApp, type RowOptions } from "./messages-app";
-import { type Sent, sentLog } from "./osascript";
 import { CONTACTS_SCHEMA } from "./schema";
+import { type Sent, sentLog } from "./sending";
 import { readSimulation, type Simulation, writeSimulation } from "./simulation";
 
 export const OWNER = "+12025550100";

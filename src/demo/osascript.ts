@@ -6,8 +6,6 @@ import { Sending, type Sent } from "./sending";
 import { readSimulation } from "./simulation";
 import { systemEvents } from "./system-events";
 
-export { type Sent, sentLog } from "./sending";
-
 class Hung extends Error {}
 
 /** osascript talking to Messages and System Events, with the faults that the simulation asks for. */

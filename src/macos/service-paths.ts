@@ -26,3 +26,11 @@ export function startedByLaunchd(): boolean {
 export function isServiceCopy(): boolean {
   return basename(process.execPath).toLowerCase() === SERVICE_NAME;
 }
+
+/** macOS checks the responsible process: the service's binary, or else the app that started imsgc. */
+export function responsibleProgram(): string {
+  if (startedByLaunchd()) return `${SERVICE_NAME} (in ~/.imessage-connector/service)`;
+  const { __CFBundleIdentifier: bundle, TERM_PROGRAM: terminal } = process.env;
+  const app = terminal?.replace(/^Apple_|\.app$/g, "") ?? bundle;
+  return app ? `${app} (the app that started imsgc)` : "the app that started imsgc (your terminal or editor)";
+}

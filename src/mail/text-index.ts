@@ -1,6 +1,6 @@
 import { setImmediate as otherWork, setTimeout as sleep } from "node:timers/promises";
 import { leaveGarbage } from "../memory";
-import { MINUTE, within } from "../time";
+import { endsWithin, MINUTE } from "../time";
 import type { Criteria, Selection } from "./selection";
 import { bytesOf, Shelves, type Stretch, sketchScanner, textScanner } from "./shelves";
 import { newestFirst, type Position } from "./source";
@@ -209,6 +209,6 @@ export function firstSelected({ timeline: { ids }, selection, start, end }: Cand
 }
 
 /** Whether the work ended in time. */
-async function by(deadline: number, work: Promise<unknown>): Promise<boolean> {
-  return (await within(Math.max(0, deadline - performance.now()), Promise.allSettled([work]))) !== undefined;
+function by(deadline: number, work: Promise<unknown>): Promise<boolean> {
+  return endsWithin(Math.max(0, deadline - performance.now()), work);
 }

@@ -1,7 +1,7 @@
 import type { Problem } from "../errors";
 import { runAppleScript } from "../macos/osascript";
+import { responsibleProgram } from "../macos/service-paths";
 import type { System } from "../macos/system";
-import { responsibleProgram } from "./chat-db";
 import type { Route } from "./route";
 
 const NO_SUCH_TARGET = -1728;

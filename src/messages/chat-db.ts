@@ -1,7 +1,7 @@
 import type { Database, SQLQueryBindings } from "bun:sqlite";
 import { type FSWatcher, watch } from "node:fs";
 import { codeOf, ImsgcError, reasonOf } from "../errors";
-import { SERVICE_NAME, startedByLaunchd } from "../macos/service-paths";
+import { responsibleProgram, startedByLaunchd } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
 import { ForeignDatabase } from "./foreign-database";
@@ -181,12 +181,4 @@ function explain(error: unknown, path: string): ImsgcError {
   return new ImsgcError("database_unreadable", `${path} is damaged or is not a Messages database: ${reasonOf(error)}`, {
     fix: "Open Messages so that it can repair the file. If this is a copy, copy it again together with chat.db-wal.",
   });
-}
-
-/** macOS checks the responsible process: the service's binary, or else the app that started imsgc. */
-export function responsibleProgram(): string {
-  if (startedByLaunchd()) return `${SERVICE_NAME} (in ~/.imessage-connector/service)`;
-  const { __CFBundleIdentifier: bundle, TERM_PROGRAM: terminal } = process.env;
-  const app = terminal?.replace(/^Apple_|\.app$/g, "") ?? bundle;
-  return app ? `${app} (the app that started imsgc)` : "the app that started imsgc (your terminal or editor)";
 }

@@ -11,7 +11,7 @@ export interface Attachment {
   failed: boolean;
 }
 
-/** In the order of their codes in chat.db. */
+/** In the order of their codes in chat.db, and of their keys in Messages' picker. */
 export const TAPBACK_SYMBOLS: Record<string, string> = {
   love: "❤️",
   like: "👍",
@@ -20,6 +20,8 @@ export const TAPBACK_SYMBOLS: Record<string, string> = {
   emphasize: "‼️",
   question: "❓",
 };
+
+export const REACTIONS = Object.keys(TAPBACK_SYMBOLS);
 
 export interface Tapback {
   target: string;

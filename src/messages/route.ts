@@ -1,14 +1,10 @@
 /** The ways of handing something to Messages, and the order in which they are tried. */
 import type { Problem } from "../errors";
 import type { Chat } from "./directory";
-import { TAPBACK_SYMBOLS } from "./message";
 import type { Store } from "./store";
 
 export const ROUTE_NAMES = ["applescript", "shortcut", "accessibility", "bluebubbles"] as const;
 export type RouteName = (typeof ROUTE_NAMES)[number];
-
-/** In the order of their codes in chat.db, and of their keys in Messages' picker. */
-export const REACTIONS = Object.keys(TAPBACK_SYMBOLS);
 
 export interface Reaction {
   /** One of `REACTIONS`. */

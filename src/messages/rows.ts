@@ -2,7 +2,7 @@
 import { epochMsSql } from "./apple-time";
 import type { ChatDb } from "./chat-db";
 import type { Directory } from "./directory";
-import { type Attachment, type Message, TAPBACK_SYMBOLS } from "./message";
+import { type Attachment, type Message, REACTIONS } from "./message";
 import { maskOneTimeCodes, maskPlainCodes } from "./one-time-codes";
 import { decodePayload, decodeRevisions, decodeTranscript, type Payload } from "./payloads";
 import { type AttributedText, decodeAttributedBody, type Run } from "./typedstream";
@@ -62,7 +62,6 @@ export function rowColumns(db: ChatDb): string {
   ].join(", ");
 }
 
-const REACTIONS = Object.keys(TAPBACK_SYMBOLS);
 const POLL_VOTE = 4000;
 const ATTACHMENT_MARK = "\ufffc";
 const NOTHING: AttributedText = { text: "", runs: [], damaged: false };

@@ -1,13 +1,13 @@
 import { parseAddress } from "../addresses";
 import type { Problem } from "../errors";
 import { runAppleScript, type ScriptResult } from "../macos/osascript";
+import { responsibleProgram } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import { foldName } from "../search/fold";
 import { NO_OSASCRIPT } from "./applescript-sender";
-import { responsibleProgram } from "./chat-db";
 import type { Chat, Directory } from "./directory";
-import { isShown } from "./message";
-import { type Handover, type Parcel, REACTIONS, type Route, unsuited } from "./route";
+import { isShown, REACTIONS } from "./message";
+import { type Handover, type Parcel, type Route, unsuited } from "./route";
 import type { Store } from "./store";
 import { ALL_TIME } from "./transcript";
 import * as scripts from "./window-scripts";

@@ -2,8 +2,8 @@
 import bplist from "bplist-creator";
 import { MINUTE } from "../../time";
 import { toStamp } from "../apple-time";
+import { REACTIONS } from "../message";
 import { MASKED_CODE } from "../one-time-codes";
-import { REACTIONS } from "../route";
 import type { Described, WireRun } from "./queries";
 
 const SEND_LATER = 2;

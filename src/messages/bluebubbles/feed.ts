@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { ImsgcError, type Problem, problemOf } from "../../errors";
-import { MINUTE, SECOND } from "../../time";
+import { endsWithin, MINUTE, SECOND } from "../../time";
 import type { CardRow } from "../contacts";
 import type { Attachment } from "../message";
-import { within } from "../within";
 import type { Client } from "./client";
 import { Events } from "./events";
 import { Queries, type WireContact } from "./queries";
@@ -103,7 +102,7 @@ export class Feed {
   /** Gives a daemon that has just started time to hear from the server. It waits only once. */
   async firstLoad(): Promise<void> {
     if (this.loaded) return;
-    this.firstTry ??= within(FIRST_LOAD_MS, this.poll());
+    this.firstTry ??= endsWithin(FIRST_LOAD_MS, this.poll());
     await this.firstTry;
   }
 
@@ -118,13 +117,13 @@ export class Feed {
     });
     const { filling } = this;
     for (const deadline = this.now() + waitMs; this.now() < deadline; )
-      if (await within(CLOCK_CHECK_MS, filling)) return;
+      if (await endsWithin(CLOCK_CHECK_MS, filling)) return;
   }
 
   async audit(waitMs: number): Promise<void> {
     if (this.age("audit") < AUDIT_MS) return;
     this.last.audit = this.now();
-    await within(
+    await endsWithin(
       waitMs,
       this.inTurn(() => this.replica.audit()),
     );
@@ -192,7 +191,7 @@ export class Feed {
 }
 
 async function answered(waitMs: number, work: Promise<void>): Promise<void> {
-  if (!(await within(waitMs, work))) throw ImsgcError.from(LOADING);
+  if (!(await endsWithin(waitMs, work))) throw ImsgcError.from(LOADING);
 }
 
 function cardRows({ firstName, lastName, nickname, displayName, phoneNumbers, emails }: WireContact, id: number) {

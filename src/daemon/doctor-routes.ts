@@ -5,9 +5,8 @@ import { Queries } from "../messages/bluebubbles/queries";
 import { findShortcuts, SHORTCUT_NAME } from "../messages/shortcut-sender";
 import { PROBE_SCRIPT } from "../messages/window-scripts";
 import { accessibilityDenied, explainWindow } from "../messages/window-sender";
-import { within } from "../messages/within";
-import { duration, SECOND } from "../time";
-import type { Services } from "./tool";
+import { duration, SECOND, within } from "../time";
+import type { Services } from "../tools/tool";
 
 const PROBE_MS = 5 * SECOND;
 /** A row dated further than this before its send is not taken for that send's. The header has whole seconds. */
@@ -27,8 +26,10 @@ export function routeChecks(services: Services): Promise<Check[]> {
 
 async function bounded(id: string, probe: Promise<Finding>, fix: string): Promise<Check> {
   const finding = probe.catch((error) => failed(problemOf(error)));
-  const answered = await within(PROBE_MS, finding);
-  return { id, ...(answered ? await finding : { status: "fail", detail: `No answer in ${duration(PROBE_MS)}`, fix }) };
+  return {
+    id,
+    ...((await within(PROBE_MS, finding)) ?? { status: "fail", detail: `No answer in ${duration(PROBE_MS)}`, fix }),
+  };
 }
 
 function failed({ message, fix }: Problem): Finding {
