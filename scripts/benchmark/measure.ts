@@ -32,7 +32,7 @@ export function heading(title: string): void {
 export function row(work: string, ours: Timing, baseline?: Timing, peer?: Timing): void {
   const beside = (other?: Timing): string => {
     const ratio = (other?.median ?? 0) / ours.median;
-    return other ? `${ms(other.median)} (${ratio.toFixed(ratio < 10 ? 1 : 0)}×)` : "";
+    return other ? `${ms(other.median)} (${ratio.toFixed(ratio < 0.1 ? 2 : ratio < 10 ? 1 : 0)}×)` : "";
   };
   console.log(`| ${work} | ${ms(ours.median)} | ${ms(ours.worst)} | ${beside(baseline)} | ${beside(peer)} |`);
 }

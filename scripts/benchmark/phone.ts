@@ -1,18 +1,16 @@
 /** Sending and the phone, with 20 agents waiting. The simulated Messages answers at once, so this is imsgc's share. */
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OWNER, SimulatedMac } from "../../src/demo/mac";
 import { MINUTE } from "../../src/time";
 import { figure, heading, row, summarize, time, verify } from "./measure";
 
-const IDLE_SECONDS = 30;
+const IDLE_SECONDS = 60;
 
-function cpuNanoseconds(pid: number): number {
-  const threads = readdirSync(`/proc/${pid}/task`);
-  return threads.reduce(
-    (sum, thread) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10),
-    0,
-  );
+/** User and system time, in hundredths of a second, of all its threads past and present. */
+function cpuTicks(pid: number): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ");
+  return Number(fields[11]) + Number(fields[12]);
 }
 
 export async function benchPhone(binary: string): Promise<void> {
@@ -80,9 +78,9 @@ export async function benchPhone(binary: string): Promise<void> {
   row("A `status` row to the reply's handover", summarize(statuses));
 
   const { pid } = JSON.parse(cli(["status", "--json"]));
-  if (!existsSync(`/proc/${pid}/schedstat`)) return;
+  if (!existsSync(`/proc/${pid}/stat`)) return;
   await Bun.sleep(10_000);
-  const before = cpuNanoseconds(pid);
+  const before = cpuTicks(pid);
   await Bun.sleep(IDLE_SECONDS * 1000);
-  figure("Idle daemon", `${((cpuNanoseconds(pid) - before) / IDLE_SECONDS / 1e7).toFixed(2)}% of a core`);
+  figure("Idle daemon", `${((cpuTicks(pid) - before) / IDLE_SECONDS).toFixed(2)}% of a core`);
 }

@@ -22,6 +22,9 @@ export class Recency {
   /** The chats that have been read since the last commit. */
   private readonly exact = new Set<number>();
   private readonly scheduled = new Set<number>();
+  /** Grows whenever `dates` may have changed. */
+  private changes = 0;
+  private readonly orders = new WeakMap<readonly Chat[], { sorted: Chat[]; changes: number }>();
   private seen: { revision?: number; schema?: object; join?: unknown[] } = {};
 
   constructor(
@@ -29,30 +32,37 @@ export class Recency {
     private readonly now: () => number,
   ) {}
 
-  lastAt({ id }: Chat): number | undefined {
+  lastAt(chat: Chat): number | undefined {
     this.catchUp();
-    if (!this.exact.has(id)) this.read([id]);
-    return this.dates[id] || undefined;
+    if (!this.exact.has(chat.id)) this.read([chat]);
+    return this.dates[chat.id] || undefined;
   }
 
   /** Only the first `count` are sure to be in their places. */
-  newestFirst(chats: Chat[], count = chats.length): Chat[] {
+  newestFirst(chats: readonly Chat[], count = chats.length): readonly Chat[] {
     this.catchUp();
     const { dates, exact } = this;
-    const sorted = [...chats];
-    let doubtful = chats.filter(({ id }) => dates[id] === undefined);
-    do {
-      this.read(doubtful.map(({ id }) => id));
-      sorted.sort((a, b) => dates[b.id]! - dates[a.id]! || b.id - a.id);
-      doubtful = sorted.slice(0, count).filter(({ id }) => !exact.has(id));
-    } while (doubtful.length);
-    return sorted;
+    // A list that was sorted before is nearly in order still, and wholly if no date has changed.
+    const order = this.orders.get(chats) ?? { sorted: [...chats], changes: -1 };
+    this.orders.set(chats, order);
+    for (;;) {
+      if (order.changes !== this.changes) {
+        this.read(chats.filter(({ id }) => dates[id] === undefined));
+        order.sorted.sort((a, b) => dates[b.id]! - dates[a.id]! || b.id - a.id);
+        order.changes = this.changes;
+      }
+      const doubtful = order.sorted.slice(0, count).filter(({ id }) => !exact.has(id));
+      if (doubtful.length === 0) return order.sorted;
+      this.read(doubtful);
+    }
   }
 
-  private read(ids: number[]): void {
-    if (ids.length === 0) return;
+  private read(chats: Chat[]): void {
+    if (chats.length === 0) return;
+    const ids = chats.map(({ id }) => id);
     const rows = this.db.values<[number, number, number]>(LATEST, JSON.stringify(ids), toStamp(this.now() + MINUTE));
     for (const [id, at, scheduled] of rows) {
+      if (this.dates[id] !== at) this.changes++;
       this.dates[id] = at;
       this.exact.add(id);
       if (scheduled) this.scheduled.add(id);
@@ -70,6 +80,7 @@ export class Recency {
       const risen = db.values<[number]>("SELECT chat_id FROM chat_message_join WHERE rowid > ?", Number(seen.join[0]));
       for (const id of [...risen.flat(), ...this.scheduled]) delete this.dates[id];
     } else this.dates = [];
+    this.changes++;
     this.exact.clear();
     this.scheduled.clear();
     this.seen = { revision: db.revision, schema: db.schema(), join };

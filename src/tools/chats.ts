@@ -23,7 +23,7 @@ export const chats = tool({
     const { recency } = scope.store;
     const orderOf = (chat: Chat): bigint => BigInt(recency.lastAt(chat) ?? 0);
     const past = readCursor(input.cursor, "chats");
-    let found = input.query ? findChats(scope, input.query) : scope.readable.chats;
+    let found: readonly Chat[] = input.query ? findChats(scope, input.query) : scope.readable.chats;
     if (input.unread) found = found.filter(({ id }) => scope.store.unread().has(id));
     found = recency.newestFirst(found, past ? found.length : input.limit);
     if (past) {
@@ -48,7 +48,7 @@ export const findChat = tool({
   run({ participant }, _target, { access: { scope } }) {
     const found = scope.store.recency
       .newestFirst(findChats(scope, participant))
-      .sort((a, b) => Number(!a.address) - Number(!b.address));
+      .toSorted((a, b) => Number(!a.address) - Number(!b.address));
     const page = withinBudget(found.slice(0, MAX_FOUND).map((chat) => activeChatView(scope, chat)));
     return {
       chats: page,
