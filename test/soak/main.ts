@@ -10,4 +10,7 @@ if (seconds) {
   const load = await soakLoad({ agents: 32, seconds, seed });
   console.log(load);
   if (load.p99Ms > 50) throw new Error("The 99th percentile of reads is over 50 ms");
+  const { halfway, end } = load;
+  if (Number.parseInt(end.memory, 10) > 1.15 * Number.parseInt(halfway.memory, 10) || end.files > halfway.files + 5)
+    throw new Error("Memory or open files grew in the second half");
 }
