@@ -95,6 +95,12 @@ test("only so many messages can be queued or held, and one client can have only 
   await eventually(() => results.length);
   await mac.caughtUp();
   expect(results).toMatchObject([{ error: { message: expect.stringContaining("100 messages") } }]);
+
+  // The daemon's own replies have their own room.
+  mac.text("!imsgc help");
+  await mac.caughtUp();
+  mac.set({ sendFault: undefined });
+  await mac.hurry(mac.phoneGets("give an agent work"));
 });
 
 test("a text is whole up to 50 KB, and a page ends before 40 KB with a cursor", async () => {

@@ -169,7 +169,9 @@ export class Post {
     const now = this.guard.now();
     const heldUntil = problem?.retryAt ? holdUntil(envelope, problem, now) : undefined;
     const status = !problem ? "queued" : needsApproval(problem) ? "needs_approval" : heldUntil ? "held" : undefined;
-    const full = status && this.outbox.count(status) >= MAX_WAITING[status] ? tooManyWaiting(status) : undefined;
+    // Replies have a limit of their own, so that a busy agent cannot silence `status`.
+    const counted = status && envelope.kind !== "reply";
+    const full = counted && this.outbox.count(status) >= MAX_WAITING[status] ? tooManyWaiting(status) : undefined;
     const facts = auditFacts(envelope, this.outbox.digestOf(envelope));
     // An allowed letter gets its line from the courier, which decides last.
     if (problem || full)
