@@ -2,9 +2,10 @@
 import { join } from "node:path";
 import { BlueBubblesDouble } from "../../src/demo/bluebubbles";
 import { OWNER, SimulatedMac } from "../../src/demo/mac";
-import { MINUTE, SECOND } from "../../src/time";
+import { HOUR, MINUTE, SECOND } from "../../src/time";
 import { baseline } from "./baseline";
 import { generate, PLANTED, seeded } from "./history";
+import { httpAgent } from "./http-agent";
 import { figure, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
 
 const BINARY = join(import.meta.dir, "../../dist/imsgc");
@@ -19,12 +20,13 @@ await using mac = new SimulatedMac([BINARY], { account: ["mac@example.com"] });
 const { chats, words } = generate(mac, size, seed);
 const truth = baseline(mac.messages.db);
 await using server = new BlueBubblesDouble(mac.paths, { privateApi: true });
-mac.configure(`owner.handles = ["${OWNER}"]
+const rules = `owner.handles = ["${OWNER}"]
 chats.allow = ["*"]
 approval.mode = "never"
 rate = { per_chat_per_minute = 600, global_per_hour = 3600 }
 backend.read = "bluebubbles"
-bluebubbles.url = "${server.url}"`);
+bluebubbles.url = "${server.url}"`;
+mac.configure(rules);
 const agent = await mac.startAgent("api");
 
 const once = (work: () => unknown): Promise<Timing> => time(1, work, 0);
@@ -135,8 +137,37 @@ async function receiving(): Promise<void> {
   figure(`Requests in ${IDLE_MS / SECOND} s with nobody waiting`, String(idleRequests));
 }
 
+async function otherFrontEnds(): Promise<void> {
+  await using web = await httpAgent(mac, BINARY, rules);
+  const chat = chats[0]!;
+  const newest = guids((await agent.call("imessage_history", { chat })).messages);
+  const searched = truth.search([words[7]!]);
+  const cli = (...args: string[]) => Bun.spawn([BINARY, ...args, "--json"], { env: mac.env }).stdout.json();
+  const check = async (label: string, call: () => Promise<{ messages: { guid: string }[] }>, expected: string[]) =>
+    row(label, await time(20, async () => verify(label, guids((await call()).messages), expected)));
+  await check("`imessage_history` over HTTP", () => web.call("imessage_history", { chat }), newest);
+  await check("`imsgc history`", () => cli("history", chat), newest);
+  await check("`imessage_search` over HTTP", () => web.call("imessage_search", { query: words[7] }), searched);
+  await check("`imsgc search`", () => cli("search", words[7]!), searched);
+  const sent = (send: (text: string) => Promise<{ status: string }>) =>
+    time(10, async () => verify("send", (await send(crypto.randomUUID())).status, "sent"));
+  row("`imessage_send` over HTTP", await sent((message) => web.call("imessage_send", { recipient: chat, message })));
+  row("`imsgc send`", await sent((text) => cli("send", "--to", chat, text)));
+  // The newest are now imsgc's own, which take no reaction.
+  const [{ guid }] = (await agent.call("imessage_history", { chat, before: new Date(Date.now() - HOUR).toISOString() }))
+    .messages;
+  const react = async (run: number) =>
+    verify(
+      "react",
+      (await web.call("imessage_react", { chat, guid, reaction: run % 2 ? "like" : "question" })).status,
+      "sent",
+    );
+  row("`imessage_react` over HTTP", await time(10, react));
+}
+
 heading(`BlueBubbles on loopback, ${size.toLocaleString("en")} messages, seed ${seed}`);
 await reading(await loading());
 await sending();
+await otherFrontEnds();
 await receiving();
 figure("Daemon after those calls", await daemonMemory());

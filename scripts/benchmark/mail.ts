@@ -8,6 +8,7 @@ import { SimulatedMac } from "../../src/demo/mac";
 import { MailStore } from "../../src/demo/mail-store";
 import { parseMessageLocator } from "../../src/mail/locator";
 import type { SearchResult } from "../../src/tools/mail";
+import { httpAgent } from "./http-agent";
 import { generateMail, type Letter, PLANTED } from "./mail-archive";
 import { figure, heading, memoryOf, residentMb, row, summarize, type Timing, time, verify } from "./measure";
 
@@ -24,7 +25,8 @@ if (!(size >= 1000 && paragraphs >= 1 && paragraphs <= 300))
 
 await using mac = new SimulatedMac([binary]);
 using store = new MailStore(mac.paths.home);
-mac.configure('[owner]\nhandles = ["+12025550100"]\n[mail]\nfolders = ["*"]\nallow_bodies = true');
+const RULES = 'owner.handles = ["+12025550100"]\nmail = { folders = ["*"], allow_bodies = true }';
+mac.configure(RULES);
 const { queries, letters, matches, bodies, folders, textBytes } = generateMail(store, size, paragraphs, seed);
 // Otherwise the audit's sync would wait for the files that were just written.
 Bun.spawnSync(["sync"]);
@@ -158,6 +160,20 @@ for (const [work, args] of Object.entries({
   "body search, a common word": (run: number) => ({ query: common(run), field: "body" }),
 })) {
   row(`Just after new mail: ${work}`, await timeSearches(args, deliver));
+}
+
+{
+  await using web = await httpAgent(mac, binary, RULES);
+  const locators = (await search({ query: common(0) })).slice(0, 1).map(({ locator }) => locator);
+  for (const [tool, args] of Object.entries({
+    list_folders: {},
+    search_mail: { query: common(0) },
+    get_message_metadata: { locators },
+    get_message_bodies: { locators },
+  })) {
+    verify(`${tool} over HTTP`, await web.call(tool, args), await agent.call(tool, args));
+    row(`\`${tool}\` over HTTP`, await time(50, () => web.call(tool, args)));
+  }
 }
 
 const status = process.platform === "linux" ? readFileSync(`/proc/${pid}/status`, "utf8") : "";
