@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
-import { eventually, MINUTE, TestMac } from "./support";
+import { eventually, MAYA, MINUTE, TestMac } from "./support";
 
 const quoted = (mac, words) =>
   mac.texts().flatMap((text) => (text.includes(words) ? (/\n> !imsgc do (.*)$/.exec(text)?.[1] ?? []) : []));
@@ -43,4 +43,14 @@ test("when more commands lapse than replies can wait, each is still reported onc
     return quoted(mac, "was dropped").length >= tasks.length;
   });
   expect(quoted(mac, "was dropped").sort()).toEqual(tasks.sort());
+});
+
+test("a group is not shown a command again, since someone may have joined it meanwhile", async () => {
+  await using mac = new TestMac('chats.allow = ["*"]\napproval.mode = "never"\nremote.chats = ["me", "Ship Room"]');
+  const room = mac.messages.group("Ship Room", [MAYA]);
+  await mac.startAgent("api");
+  mac.text("!imsgc @api do draft the offer for Tom", { chat: room });
+  await mac.caughtUp();
+  mac.skip(11 * MINUTE);
+  expect((await mac.phoneGets("was dropped", room)).text).not.toContain("offer");
 });

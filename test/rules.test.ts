@@ -255,6 +255,8 @@ test("naming someone in a project's file is no way to look up their address", as
     },
   );
   expect((await mac.auditLines()).at(-1).tool).toBe("policy show");
+  await mac.run(["pause"]);
+  expect(await mac.json(["policy", "show"])).toMatchObject({ paused: "mac", pins: [] });
 });
 
 test("a draft is not sent once rejected, expired, forbidden or changed on disk", async () => {

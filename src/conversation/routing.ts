@@ -244,8 +244,9 @@ export function tell(
 ): void {
   const { state, store, post, instructions } = conversation;
   const chat = chatOf(conversation, instruction.chat);
-  // Word of a command's end comes minutes later, when there may be several that it could mean.
-  const command = changes.told ? undefined : store.byGuid(instruction.guid).find(({ chatId }) => chatId)?.text;
+  // Word of a command's end comes minutes later, when it could mean several. A group may have new members by then.
+  const quotes = !changes.told && chat?.address;
+  const command = quotes && store.byGuid(instruction.guid).find(({ chatId }) => chatId)?.text;
   const text = command ? `${words}\n> ${oneLine(command, QUOTED_LENGTH)}` : words;
   state.transaction(() => {
     if (!chat || post.say("reply", text, chat)) instructions.update(instruction.guid, changes);

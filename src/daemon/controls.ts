@@ -44,8 +44,8 @@ function visiblePins(
   access: Access,
   names: string[],
 ): { name: string; chats: string[] }[] {
+  if (names.length === 0 || access.halt) return [];
   try {
-    if (names.length === 0) return [];
     const { scope } = access;
     access.record({ tool: "policy show" });
     return names.map((name) => ({
