@@ -44,6 +44,11 @@ export function normalizeHandle(handle: string, region?: Region): string {
   return parseAddress(handle.replace(/\(\w+\)$/, ""), region) ?? handle;
 }
 
+/** A full number or an email, as against a short code or a business's name. */
+export function isPersonal(address: string): boolean {
+  return /^\+|@/.test(address);
+}
+
 export function directKey(address: string): string {
   return `-;${address}`;
 }

@@ -43,6 +43,15 @@ export function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code ?? "");
 }
 
+/** How macOS's privacy protection, or a file's mode, shows through the file system and through SQLite. */
+export function isDenied(error: unknown): boolean {
+  return /^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(codeOf(error));
+}
+
+export function isBusy(error: unknown): boolean {
+  return /^SQLITE_(BUSY|LOCKED)/.test(codeOf(error));
+}
+
 export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -13,6 +13,7 @@ export function pathsIn(home: string = homedir()) {
     folder,
     config: join(folder, "config.toml"),
     sealed: join(folder, "policy.sealed.toml"),
+    password: join(folder, "bluebubbles.password"),
     pause: join(folder, "PAUSE"),
     audit: join(folder, "audit.jsonl"),
     auditArchive: join(folder, "audit"),

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { passwordPath } from "../src/daemon/backend-settings";
 import { resolveSettings } from "../src/policy/settings";
 import { FULL_RULES, RoutedMac } from "./routes-support";
 import { config, DAY, eventually, MAYA, MINUTE, OPEN_RULES, STRANGER, TOM, textsOf } from "./support";
@@ -135,7 +134,7 @@ test.concurrent("a wait outlasts an outage, calls name it, and a notice goes aft
 test.concurrent("the password may be saved in any usual way, and shows up nowhere, nor does any text", async () => {
   await using mac = RoutedMac.remote();
   const { password } = mac.server;
-  const file = passwordPath(mac.paths);
+  const file = mac.paths.password;
   mac.text("a private zebra");
   const outputs = [];
   const history = async () => {
@@ -174,7 +173,7 @@ test.concurrent("a server that lacks the chat, or is no BlueBubbles, is named an
     mac.configure(config(`${OPEN_RULES}\nbackend.send = ["bluebubbles"]\nbluebubbles.url = "${url}"`));
   mac.messages.direct(STRANGER);
   aimAt(other.server.url);
-  writeFileSync(passwordPath(mac.paths), other.server.password, { mode: 0o600 });
+  writeFileSync(mac.paths.password, other.server.password, { mode: 0o600 });
   const send = async () => (await mac.json(["send", "--to", STRANGER, "Hello"])).error;
   expect((await send()).message).toContain("does not know that chat");
   const redirect = (request) => Response.redirect(other.server.url + new URL(request.url).pathname);

@@ -6,13 +6,12 @@ import { HOUR, MINUTE, SECOND } from "../../src/time";
 import { baseline } from "./baseline";
 import { generate, PLANTED, seeded } from "./history";
 import { httpAgent } from "./http-agent";
-import { figure, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
+import { figure, guids, heading, memoryOf, row, SEED as seed, summarize, type Timing, time, verify } from "./measure";
 
 const BINARY = join(import.meta.dir, "../../dist/imsgc");
 const BASELINE_POLL_MS = 3 * SECOND;
 const IDLE_MS = 30 * SECOND;
 const size = Number(process.argv[2] ?? 100_000);
-const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
 if (!Number.isInteger(size) || size < 10_000) throw new Error("Give a number of messages, from 10000 up");
 const random = seeded(seed);
 
@@ -30,7 +29,6 @@ mac.configure(rules);
 const agent = await mac.startAgent("api");
 
 const once = (work: () => unknown): Promise<Timing> => time(1, work, 0);
-const guids = (items: { guid: string }[]): string[] => items.map(({ guid }) => guid);
 
 /** The server runs in this process, so nothing here may block on the daemon. */
 async function daemonMemory(): Promise<string> {

@@ -10,7 +10,18 @@ import { parseMessageLocator } from "../../src/mail/locator";
 import type { SearchResult } from "../../src/tools/mail";
 import { httpAgent } from "./http-agent";
 import { generateMail, type Letter, PLANTED } from "./mail-archive";
-import { figure, heading, memoryOf, residentMb, row, summarize, type Timing, time, verify } from "./measure";
+import {
+  figure,
+  heading,
+  memoryOf,
+  residentMb,
+  row,
+  SEED as seed,
+  summarize,
+  type Timing,
+  time,
+  verify,
+} from "./measure";
 
 const PAGE = 25;
 /** A row of slow searches takes fewer of them, so that a large store ends in minutes. */
@@ -19,7 +30,6 @@ const ROW_MS = 5000;
 const binary = join(import.meta.dir, "../../dist/imsgc");
 const size = Number(process.argv[2] ?? 100_000);
 const paragraphs = Number(process.argv[3] ?? 20);
-const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
 if (!(size >= 1000 && paragraphs >= 1 && paragraphs <= 300))
   throw new Error("Give 1000 messages or more, and 1 to 300 paragraphs");
 

@@ -1,13 +1,14 @@
 /** Arguments choose what to run: SUITE, SUITE:SIZE, or a history as SIZE or SIZE:SHAPE. SEED repeats a run. */
+
 import { join } from "node:path";
 import { benchCommands } from "./commands";
 import { SHAPES } from "./history";
+import { SEED as seed } from "./measure";
 import { benchPhone } from "./phone";
 import { benchPolicy } from "./policy";
 import { benchReading } from "./reading";
 
 const binary = join(import.meta.dir, "../../dist/imsgc");
-const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
 const script = (name: string) => async (_: string, size?: string) =>
   void (await Bun.$`${process.execPath} ${join(import.meta.dir, `${name}.ts`)} ${size ? [size] : []}`);
 const SUITES: Record<string, (binary: string, size?: string) => Promise<void>> = {

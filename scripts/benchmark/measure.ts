@@ -1,5 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 
+export const SEED = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
+export const guids = (items: { guid: string }[]): string[] => items.map(({ guid }) => guid);
+
 export interface Timing {
   median: number;
   worst: number;

@@ -6,7 +6,7 @@ import { DAY, within } from "../../src/time";
 import { baseline } from "./baseline";
 import { generate, type History, PLANTED, SHAPES } from "./history";
 import { httpAgent } from "./http-agent";
-import { figure, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
+import { figure, guids, heading, memoryOf, row, summarize, type Timing, time, verify } from "./measure";
 import { imessageKit, imessageKitOverMcp, nodeTypedstream } from "./peers";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -16,7 +16,6 @@ const INITIALIZE = {
   method: "initialize",
   params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "bench", version: "1" } },
 };
-const guids = (items: { guid: string }[]): string[] => items.map(({ guid }) => guid);
 const once = async (work: () => unknown): Promise<number> => (await time(1, work, 0)).median;
 
 interface Bench extends History {

@@ -1,8 +1,10 @@
 /** The checks of the agents' side: their files, and their hooks' complaints. */
+import { existsSync } from "node:fs";
 import { at, contentOf, ourHooks } from "../agents/registration";
 import { type AgentApp, agentsIn } from "../agents/registration-targets";
 import type { Check } from "../checks";
 import { problemOf } from "../errors";
+import { tailOf } from "../file-tail";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
 import type { Layers } from "../policy/layers";
@@ -57,8 +59,8 @@ function agentCheck({ id, name, servers, hooks }: AgentApp, needsHooks: boolean)
 }
 
 /** A hook may not disturb its agent, so this log is the only place where its troubles show. */
-export async function hookCheck({ hookLog: path }: Paths, system: System): Promise<Check> {
-  const tail = (await Bun.file(path).exists()) ? await Bun.file(path).slice(-LOG_TAIL_BYTES).text() : "";
+export function hookCheck({ hookLog: path }: Paths, system: System): Check {
+  const tail = existsSync(path) ? tailOf(path, LOG_TAIL_BYTES).tail.toString() : "";
   const recent = tail.split("\n").flatMap((line) => {
     try {
       const { at: when, code } = JSON.parse(line);

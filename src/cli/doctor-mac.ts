@@ -1,7 +1,6 @@
 /** The checks of imsgc's own files and of this Mac. They work with no daemon. */
 import { existsSync } from "node:fs";
 import type { Check } from "../checks";
-import { passwordPath } from "../daemon/backend-settings";
 import { hasService } from "../daemon/client";
 import type { Problem } from "../errors";
 import { hasLaunchd, launchAgent } from "../macos/launchd";
@@ -50,8 +49,7 @@ function configFailure({ message, fix, layer = "" }: Problem, inOwnersFile: bool
 function sealCheck(sealed: boolean, paths: Paths): Check {
   if (!sealed)
     return { id: "seal", status: "skip", detail: "Not sealed. `imsgc seal` stops agents widening the policy" };
-  if (!existsSync(passwordPath(paths)))
-    return { id: "seal", status: "ok", detail: "The sealed policy matches its lock" };
+  if (!existsSync(paths.password)) return { id: "seal", status: "ok", detail: "The sealed policy matches its lock" };
   return {
     id: "seal",
     status: "warn",

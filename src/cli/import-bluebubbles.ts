@@ -1,6 +1,6 @@
 /** The .env of a BlueBubbles bridge. No error quotes it, since any line may be a secret. */
 import { parseEnv } from "node:util";
-import { parseAddress } from "../addresses";
+import { isPersonal, parseAddress } from "../addresses";
 import { invalidInput } from "../errors";
 import { BadValue } from "../policy/field";
 import { resolveSettings, type Settings } from "../policy/settings";
@@ -47,7 +47,7 @@ export function importBridgeEnv(text: string, file: string, config: TomlEditor, 
     : ["With this file imsgc is on: agents may read and write your own chat, and no other."];
   if (self) {
     const handle = parseAddress(self, settings.region);
-    if (!handle || !/^\+|@/.test(handle)) {
+    if (!handle || !isPersonal(handle)) {
       const message = `BLUEBUBBLES_SELF_HANDLE in ${file} is not an email, or a phone number with its country code`;
       throw invalidInput(message, "Write it like +12025550100.");
     }

@@ -1,20 +1,16 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { passwordPath } from "../daemon/backend-settings";
 import { codeOf, ImsgcError, invalidInput } from "../errors";
 import { abbreviateHome, expandHome, pathsIn } from "../paths";
 import { Layers } from "../policy/layers";
 import { TomlDocument } from "../policy/toml-document";
 import { changedLines, TomlEditor } from "../policy/toml-editor";
-import { decodeText, readTrusted } from "../policy/trusted-file";
+import { MAX_CONFIG_BYTES, readTrustedText } from "../policy/trusted-file";
 import { checkReplaceable, replaceFile } from "../replace-file";
 import type { Handler } from "./command";
 import { importBridgeEnv } from "./import-bluebubbles";
 import { importIcloudPolicy } from "./import-icloud";
 import { systemFor } from "./system";
 import { confirm, isTerminal, paint, print, safe, say } from "./terminal";
-
-/** For the file that is read, and for the config, which is refused whole if it grows past this. */
-const MAX_BYTES = 256 << 10;
 
 /** What an importer leaves to do, besides the changes that it made in the editor. */
 export interface Imported {
@@ -29,7 +25,7 @@ function readSource(path: string): string {
   const wanted = "Give the path of an icloud-mcp policy.json, or of a BlueBubbles bridge's .env.";
   try {
     const stat = statSync(path);
-    if (!stat.isFile() || stat.size > MAX_BYTES) throw refuse("is not a file of at most 256 KB", wanted);
+    if (!stat.isFile() || stat.size > MAX_CONFIG_BYTES) throw refuse("is not a file of at most 256 KB", wanted);
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
     if (text.includes("\0")) throw new TypeError();
     return text;
@@ -59,8 +55,7 @@ export const importFile: Handler = async ({ words, flag }) => {
   const source = expandHome(words[0]!, paths.home);
   const text = readSource(source);
   const name = abbreviateHome(paths.config, paths.home);
-  const readConfig = (): string =>
-    existsSync(paths.config) ? decodeText(readTrusted(paths.config, name, [process.getuid!(), 0]), name) : "";
+  const readConfig = (): string => (existsSync(paths.config) ? readTrustedText(paths.config, name) : "");
   const layers = new Layers(paths, await systemFor(paths));
   const check = (toml: string) => layers.parseAsOwner(new TomlDocument(name, toml));
 
@@ -71,11 +66,11 @@ export const importFile: Handler = async ({ words, flag }) => {
   const { notes, server, next } = isJson
     ? importIcloudPolicy(text, source, config)
     : importBridgeEnv(text, source, config, settings);
-  if (Buffer.byteLength(config.text) > MAX_BYTES)
+  if (Buffer.byteLength(config.text) > MAX_CONFIG_BYTES)
     throw invalidInput(`${name} would grow past 256 KB`, "Import fewer clients or folders.");
   check(config.text);
 
-  const passwordFile = passwordPath(paths);
+  const passwordFile = paths.password;
   const stored = server && existsSync(passwordFile) ? readFileSync(passwordFile, "utf8").trim() : "";
   if (server) checkPairing(server, stored, layers);
   const password = server?.password === stored ? undefined : server?.password;

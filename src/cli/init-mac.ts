@@ -1,5 +1,5 @@
 /** The steps of `imsgc init` that wait on macOS or on the phone. */
-import { parseAddress } from "../addresses";
+import { isPersonal, parseAddress } from "../addresses";
 import type { Receipt } from "../conversation/post";
 import { type DaemonClient, hasService, stopDaemon } from "../daemon/client";
 import type { Controls } from "../daemon/controls";
@@ -64,7 +64,7 @@ export async function waitForDiskAccess({ guide, paths, system, daemon }: Setup,
 
 export function ownerAddress(typed: string): string | undefined {
   const address = parseAddress(typed);
-  return address && /^\+|@/.test(address) ? address : undefined;
+  return address && isPersonal(address) ? address : undefined;
 }
 
 export function askOwner(guide: Guide): string {

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { passwordPath } from "../daemon/backend-settings";
 import { DaemonClient, hasService } from "../daemon/client";
 import { ImsgcError, invalidInput } from "../errors";
 import { realSystem } from "../macos/system";
@@ -181,7 +180,7 @@ async function askServer({ guide, paths }: mac.Setup, wishes: Wishes, knownUrl?:
   const url = wishes.url ?? guide.ask("The server's address:", knownUrl ?? USUAL_SERVER, serverUrl, URL_HINT);
   // The daemon would send this server's password to the one that the config still names.
   if (knownUrl && new URL(knownUrl).origin !== new URL(url).origin) return url;
-  const file = passwordPath(paths);
+  const file = paths.password;
   const question = existsSync(file) ? "Its password (Return keeps the one stored):" : "Its password:";
   const typed = guide.asks ? guide.secret(question) : isTerminal(0) ? "" : await Bun.stdin.text();
   if (/[\p{Cc}\ufffd]/u.test(typed.trim()))

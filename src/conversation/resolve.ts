@@ -1,5 +1,5 @@
 /** From the way a caller names a chat to the chats that it may see. */
-import { chatKey, directKey, looksLikePhone, parseAddress } from "../addresses";
+import { chatKey, directKey, isPersonal, looksLikePhone, parseAddress } from "../addresses";
 import { ImsgcError } from "../errors";
 import type { Chat } from "../messages/directory";
 import { isShown } from "../messages/message";
@@ -46,7 +46,7 @@ function namesOf(scope: Scope, chat: Chat): string[] {
   if (!chat.address) return chat.title ? [chat.title] : [];
   // A business can text from a name instead of a number.
   const names = scope.directory.people.get(chat.address)?.flatMap(({ name, nickname }) => [name, nickname ?? name]);
-  return names ?? (/^\+|@/.test(chat.address) ? [] : [chat.address]);
+  return names ?? (isPersonal(chat.address) ? [] : [chat.address]);
 }
 
 function byName(scope: Scope, reference: string, among: Chat[]): { chats: Chat[]; exact: boolean } {
@@ -104,7 +104,7 @@ export function resolveForWriting(scope: Scope, reference: string): Chat {
     if (chat) return chat;
     const address = parseAddress(reference, scope.directory.region);
     if (address && scope.facts(key).isOwner) return ownersChat(scope);
-    if (address && /^\+|@/.test(address)) return newConversation(address);
+    if (address && isPersonal(address)) return newConversation(address);
   }
   const visible = scope.directory.chats.filter((chat) => scope.sees(chat));
   const { chats, exact } =

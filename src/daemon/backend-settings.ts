@@ -1,13 +1,8 @@
-import { join } from "node:path";
 import { ImsgcError } from "../errors";
 import type { BackendSettings } from "../messages/backend";
 import { abbreviateHome, type Paths } from "../paths";
 import type { Rules } from "../policy/layers";
-import { decodeText, readTrusted, stampOf } from "../policy/trusted-file";
-
-export function passwordPath({ folder }: Paths): string {
-  return join(folder, "bluebubbles.password");
-}
+import { readTrustedText, stampOf } from "../policy/trusted-file";
 
 export function backendSettings({ fault, settings: { raw } }: Rules, paths: Paths): BackendSettings | undefined {
   if (fault) return undefined;
@@ -20,9 +15,9 @@ export function backendSettings({ fault, settings: { raw } }: Rules, paths: Path
 }
 
 function readPassword(paths: Paths): string {
-  const path = passwordPath(paths);
+  const path = paths.password;
   const name = abbreviateHome(path, paths.home);
-  const password = stampOf(path) && decodeText(readTrusted(path, name, [process.getuid!(), 0]), name).trim();
+  const password = stampOf(path) && readTrustedText(path, name).trim();
   if (password && !/\p{Cc}/u.test(password)) return password;
   throw new ImsgcError("bluebubbles_password", `${name} is missing, empty or more than one line`, {
     fix: "Put the password from the BlueBubbles server's settings in it, and nothing else.",

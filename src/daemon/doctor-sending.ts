@@ -1,6 +1,6 @@
 import type { Check } from "../checks";
 import { type Automation, probeAutomation } from "../macos/probes";
-import { responsibleProgram } from "../macos/service-paths";
+import { howToAllowAutomation } from "../macos/service-paths";
 import { SECOND } from "../time";
 import type { Services } from "../tools/tool";
 
@@ -13,7 +13,7 @@ export function automationFinding(automation: Automation): Check {
     denied: {
       status: "fail",
       detail: "macOS does not let imsgc control Messages",
-      fix: `In System Settings > Privacy & Security > Automation, turn on Messages under ${responsibleProgram()}.`,
+      fix: howToAllowAutomation("Messages"),
     },
     unanswered: {
       status: "fail",

@@ -2,6 +2,7 @@ import type { Check } from "../checks";
 import { responsibleProgram } from "../macos/service-paths";
 import { mailFolders } from "../policy/access-fields";
 import { valuesOf } from "../policy/policy";
+import { permittedFolders } from "../tools/mail-scope";
 import type { Services } from "../tools/tool";
 import { plural } from "../units";
 
@@ -21,8 +22,9 @@ export async function mailChecks({ conversation, mail }: Services): Promise<Chec
   if (state !== "readable") return [{ id: "mail", ...TROUBLE[state]() }];
 
   access.record({ tool: "doctor" }, undefined, { sync: true });
-  const { all } = (await store.open()).folders;
-  const allowed = all.filter(({ names }) => !access.objection({ capability: "mail", mail: { folder: names } }));
+  const source = await store.open();
+  const { all } = source.folders;
+  const allowed = permittedFolders(access, source);
   const entries = new Map(
     valuesOf(access.rules.policy, mailFolders, {})
       .flat()

@@ -1,6 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import type { Server, ServerWebSocket } from "bun";
-import { passwordPath } from "../daemon/backend-settings";
 import { reasonOf } from "../errors";
 import { expandHome, type Paths } from "../paths";
 import { addressBook } from "./address-book";
@@ -48,7 +47,7 @@ export class BlueBubblesDouble implements AsyncDisposable {
     this.url = this.server.url.origin;
     this.timers = [this.watch(), setInterval(() => this.broadcast("2"), PING_MS).unref()];
     mkdirSync(paths.folder, { recursive: true, mode: 0o700 });
-    writeFileSync(passwordPath(paths), `${this.password}\n`, { mode: 0o600 });
+    writeFileSync(paths.password, `${this.password}\n`, { mode: 0o600 });
   }
 
   /** Refuses connections until `start`. */

@@ -34,3 +34,7 @@ export function responsibleProgram(): string {
   const app = terminal?.replace(/^Apple_|\.app$/g, "") ?? bundle;
   return app ? `${app} (the app that started imsgc)` : "the app that started imsgc (your terminal or editor)";
 }
+
+export function howToAllowAutomation(app: "Messages" | "System Events"): string {
+  return `In System Settings > Privacy & Security > Automation, turn on ${app} under ${responsibleProgram()}.`;
+}

@@ -1,7 +1,7 @@
 import type { Database } from "bun:sqlite";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../errors";
+import { codeOf, isBusy, isDenied } from "../errors";
 import type { System } from "../macos/system";
 import { accountNames } from "./account-names";
 import { EnvelopeIndex } from "./envelope-index";
@@ -68,10 +68,9 @@ export class Mail {
     } catch (error) {
       this.store?.file.close();
       this.store = undefined;
-      const code = codeOf(error);
-      if (code === "ENOENT") return "absent";
-      if (/^SQLITE_(BUSY|LOCKED)/.test(code)) return "busy";
-      return /^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(code) ? "denied" : "unreadable";
+      if (codeOf(error) === "ENOENT") return "absent";
+      if (isBusy(error)) return "busy";
+      return isDenied(error) ? "denied" : "unreadable";
     }
   }
 
@@ -96,7 +95,7 @@ export class Mail {
       return accountNames(file.connection());
     } catch (error) {
       // A passing lock must not rename every folder until Mail's next commit.
-      if (/^SQLITE_(BUSY|LOCKED)/.test(codeOf(error))) throw error;
+      if (isBusy(error)) throw error;
       return new Map();
     } finally {
       file.close();

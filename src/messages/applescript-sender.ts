@@ -1,6 +1,6 @@
 import type { Problem } from "../errors";
 import { runAppleScript } from "../macos/osascript";
-import { responsibleProgram } from "../macos/service-paths";
+import { howToAllowAutomation } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import type { Route } from "./route";
 
@@ -65,7 +65,7 @@ function explainUnsent(number?: number): Problem | undefined {
       return {
         code: "automation_denied",
         message: `macOS does not let imsgc control Messages (${number})`,
-        fix: `In System Settings > Privacy & Security > Automation, turn on Messages under ${responsibleProgram()}.`,
+        fix: howToAllowAutomation("Messages"),
       };
     case NO_SUCH_TARGET:
     case -1719:

@@ -1,6 +1,6 @@
 import type { Database, SQLQueryBindings } from "bun:sqlite";
 import { type FSWatcher, watch } from "node:fs";
-import { codeOf, ImsgcError, reasonOf } from "../errors";
+import { codeOf, ImsgcError, isBusy, isDenied, reasonOf } from "../errors";
 import { responsibleProgram, startedByLaunchd } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import type { Paths } from "../paths";
@@ -159,13 +159,12 @@ export class LocalChatDb implements ChatDb {
 }
 
 function explain(error: unknown, path: string): ImsgcError {
-  const code = codeOf(error);
-  if (code === "ENOENT") {
+  if (codeOf(error) === "ENOENT") {
     return new ImsgcError("database_missing", `There is no Messages database at ${path}`, {
       fix: "Open Messages on this Mac and sign in, or set [bluebubbles] url. To try imsgc without a Mac, run `imsgc demo`.",
     });
   }
-  if (/^(EPERM|EACCES|SQLITE_(AUTH|PERM|CANTOPEN))/.test(code)) {
+  if (isDenied(error)) {
     const grant = `${responsibleProgram()} in System Settings > Privacy & Security > Full Disk Access`;
     return new ImsgcError("disk_access_denied", "macOS refused access to the Messages database", {
       fix: startedByLaunchd()
@@ -173,7 +172,7 @@ function explain(error: unknown, path: string): ImsgcError {
         : `Run \`imsgc init\`, so that the access goes to imsgc alone. Or give it to every agent's shell too: turn on ${grant}, restart it, and run \`imsgc service stop\`.`,
     });
   }
-  if (/^SQLITE_(BUSY|LOCKED)/.test(code)) {
+  if (isBusy(error)) {
     return new ImsgcError("database_locked", "Another program has locked the Messages database", {
       fix: "Try again in a few seconds. If it lasts, close any backup or database tool that has chat.db open.",
     });

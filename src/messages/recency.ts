@@ -40,6 +40,7 @@ export class Recency {
 
   /** Only the first `count` are sure to be in their places. */
   newestFirst(chats: readonly Chat[], count = chats.length): readonly Chat[] {
+    if (chats.length < 2) return chats;
     this.catchUp();
     const { dates, exact } = this;
     // A list that was sorted before is nearly in order still, and wholly if no date has changed.

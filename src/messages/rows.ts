@@ -1,4 +1,5 @@
 /** Turns a row of chat.db into what a person sees in Messages. */
+import { isPersonal } from "../addresses";
 import { epochMsSql } from "./apple-time";
 import type { ChatDb } from "./chat-db";
 import type { Directory } from "./directory";
@@ -88,7 +89,7 @@ export function decodeRow(row: Row, db: ChatDb, directory: Directory, now: numbe
   const emptied = !body && (withdrawn || gone.length > 0);
   const payload: Payload = row.payload_data && !emptied ? decodePayload(row.payload_data) : {};
 
-  const fromMachine = sender !== undefined && !/^\+|@/.test(sender);
+  const fromMachine = sender !== undefined && !isPersonal(sender);
   const mask = (text: string): string => maskOneTimeCodes(text, markedCodes(stored.runs), fromMachine);
   const said =
     body.replace(/[\ufffc]/g, "").trim() === "" ? "" : marks ? body.replaceAll(ATTACHMENT_MARK, "").trim() : body;

@@ -1,3 +1,4 @@
+import { isPersonal } from "../addresses";
 import type { System } from "../macos/system";
 import { SECOND } from "../time";
 import { type Route, unsuited } from "./route";
@@ -23,7 +24,7 @@ export async function findShortcuts(system: System): Promise<string[] | undefine
 export function shortcutRoute(system: System): Route {
   return async ({ chat, part, objections }) => {
     const { address } = chat;
-    if (part.kind !== "text" || !address || !/^\+|@/.test(address))
+    if (part.kind !== "text" || !address || !isPersonal(address))
       return unsuited("The Shortcut sends only text, and only to one person", USE_APPLESCRIPT);
     const ids = await findShortcuts(system);
     if (ids?.length !== 1) {

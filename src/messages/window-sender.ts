@@ -1,7 +1,7 @@
 import { parseAddress } from "../addresses";
 import type { Problem } from "../errors";
 import { runAppleScript, type ScriptResult } from "../macos/osascript";
-import { responsibleProgram } from "../macos/service-paths";
+import { howToAllowAutomation, responsibleProgram } from "../macos/service-paths";
 import type { System } from "../macos/system";
 import { foldName } from "../search/fold";
 import { NO_OSASCRIPT } from "./applescript-sender";
@@ -117,7 +117,7 @@ export function explainWindow(result: ScriptResult): Problem {
       return {
         code: "automation_denied",
         message: "macOS does not let imsgc control System Events",
-        fix: `In System Settings > Privacy & Security > Automation, turn on System Events under ${responsibleProgram()}.`,
+        fix: howToAllowAutomation("System Events"),
       };
     case -1719:
     case -25211:

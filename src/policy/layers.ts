@@ -8,7 +8,7 @@ import { meet, OPEN, type Policy } from "./policy";
 import { lockdown, lockPath, readSealed } from "./seal";
 import { NO_SETTINGS, type Settings } from "./settings";
 import { TomlDocument } from "./toml-document";
-import { decodeText, readTrusted, stampOf } from "./trusted-file";
+import { readTrustedText, stampOf } from "./trusted-file";
 
 const BUILT_IN_LIMITS = `
 content.max_length = 10000
@@ -143,7 +143,7 @@ export class Layers {
 
   private read(path: string): TomlDocument {
     const name = abbreviateHome(path, this.paths.home);
-    return new TomlDocument(name, decodeText(readTrusted(path, name, [process.getuid!(), 0]), name));
+    return new TomlDocument(name, readTrustedText(path, name));
   }
 }
 

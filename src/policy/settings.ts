@@ -1,6 +1,8 @@
 /** What the owner's file says besides policy. Settings do not narrow, so a project's file may hold none. */
+
 import { z } from "zod";
 import { chatKey, directKey, isRegion, parseAddress, type Region, regionOf } from "../addresses";
+import { ROUTE_NAMES } from "../messages/route";
 import { strings } from "./access-fields";
 import { BadValue } from "./field";
 import { parsePerson } from "./selectors";
@@ -16,10 +18,7 @@ export const SETTINGS = {
   "audit.retention_days": setting(z.int().min(1), "365"),
   "notify.min_seconds": setting(z.number().min(0), "60"),
   "backend.read": setting(z.enum(["auto", "messages", "bluebubbles"]), '"auto", "messages" or "bluebubbles"'),
-  "backend.send": setting(
-    z.array(z.enum(["applescript", "shortcut", "accessibility", "bluebubbles"])),
-    '["applescript", "shortcut", "accessibility", "bluebubbles"]',
-  ),
+  "backend.send": setting(z.array(z.enum(ROUTE_NAMES)), '["applescript", "shortcut", "accessibility", "bluebubbles"]'),
   "bluebubbles.url": setting(z.url({ protocol: /^https?$/ }), '"http://127.0.0.1:1234"'),
   "bluebubbles.allow_plain_http": setting(z.boolean(), "true or false"),
 };

@@ -2,7 +2,7 @@ import { type BigIntStats, closeSync, constants, fstatSync, openSync, readFileSy
 import { codeOf, ImsgcError } from "../errors";
 import { configError } from "./toml-document";
 
-const MAX_BYTES = 256 << 10;
+export const MAX_CONFIG_BYTES = 256 << 10;
 const TIMESTAMP_GRAIN_MS = 25;
 
 /** Empty if there is no file; otherwise different after any change to it. */
@@ -28,7 +28,7 @@ export function readTrusted(path: string, name: string, owners: number[]): Buffe
     descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const stat = fstatSync(descriptor);
     if (!stat.isFile()) throw refuse("not a regular file", "Replace it with a text file.");
-    if (stat.size > MAX_BYTES) throw refuse("larger than 256 KB", "Shorten it.");
+    if (stat.size > MAX_CONFIG_BYTES) throw refuse("larger than 256 KB", "Shorten it.");
     if (!owners.includes(stat.uid)) throw refuse("owned by another user", "Make it yours with `chown`, or remove it.");
     if (stat.mode & 0o022) throw refuse("other users can write to it", `Run \`chmod go-w ${name}\`.`);
     return readFileSync(descriptor);
@@ -39,7 +39,9 @@ export function readTrusted(path: string, name: string, owners: number[]): Buffe
   }
 }
 
-export function decodeText(bytes: Uint8Array, name: string): string {
+/** The text of a file that only this user or root can write. */
+export function readTrustedText(path: string, name: string): string {
+  const bytes = readTrusted(path, name, [process.getuid!(), 0]);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {

@@ -43,7 +43,7 @@ export const history = tool({
     const span = { from: input.after ?? 0, to: input.before ?? Number.POSITIVE_INFINITY };
     if (span.from >= span.to)
       throw invalidInput("`after` is not earlier than `before`", "Swap them, or leave one out.");
-    const main = (chats.length > 1 ? scope.store.recency.newestFirst(chats) : chats)[0]!;
+    const main = scope.store.recency.newestFirst(chats)[0]!;
     const page = (direction: "older" | "newer", count: number, past?: Position, bytes?: number) => {
       const bubbles = scope.transcript.page(chats, direction, span, count + 1, past);
       const views = withinBudget(

@@ -1,9 +1,9 @@
 /** The long form. Arguments: the number of kills, then the seconds of load. SEED repeats a run. */
+import { SEED as seed } from "../../scripts/benchmark/measure";
 import { soakCrashes } from "./crashes";
 import { soakLoad } from "./load";
 
 const [kills = 1000, seconds = 600] = process.argv.slice(2).map(Number);
-const seed = Number(process.env.SEED ?? Math.floor(Math.random() * 1e6));
 console.log(`Seed ${seed}`);
 if (kills) console.log(await soakCrashes({ kills, seed }));
 if (seconds) {
